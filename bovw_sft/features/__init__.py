@@ -1,0 +1,1 @@
+"""Local features: detection, description, and keypoint tracks across synthetic views."""

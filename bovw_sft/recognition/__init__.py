@@ -1,0 +1,1 @@
+"""The recogniser, which joins retrieval and verification, and its results."""

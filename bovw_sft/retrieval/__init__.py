@@ -1,0 +1,1 @@
+"""Bag-of-visual-words retrieval: vocabulary, descriptor sets, inverted file and ranking."""
