@@ -32,6 +32,53 @@ class RenderSettings(Section):
     test: ViewSettings
 
 
+class ExtractSettings(Section):
+    extractor: Literal["tuned", "opencv"]
+    contrast: Annotated[float, Field(gt=0, le=64)]
+    keypoints: Positive
+    overlap: Share
+
+
+class VocabSettings(Section):
+    words: Annotated[int, Field(ge=0, le=2**20)]
+    tree: bool
+    dimensions: Literal[64, 128]
+    ratio: Annotated[float, Field(gt=0, le=1)]
+
+
+class TdsSettings(Section):
+    discriminance: Annotated[list[list[Share]], Field(min_length=3, max_length=3)]
+    repeatability: list[Share]
+    stability: list[Positive]
+
+
+class CtdsSettings(Section):
+    pooling: Count
+    negatives: Positive
+    postings: Positive
+    prune: bool
+
+
+class ThresholdSettings(Section):
+    rule: Literal["false-detections", "true-positives"]
+    true_positive_rate: Annotated[float, Field(gt=0, le=1)]
+    false_detection_cost: Annotated[float, Field(gt=0)]
+
+
+class QuerySettings(Section):
+    ranking: Literal["votes", "cosine"]
+    codes: bool
+    appearance: bool
+    hypotheses: Positive
+    max_side_px: Pixels
+
+
 class Config(Section):
     seed: Count
     render: RenderSettings
+    extract: ExtractSettings
+    vocab: VocabSettings
+    tds: TdsSettings
+    ctds: CtdsSettings
+    thresholds: ThresholdSettings
+    query: QuerySettings

@@ -1,0 +1,151 @@
+"""Orientations and RootSIFT descriptors, from gradients on small grids that are sampled around each keypoint."""
+
+import numpy as np
+
+from bovw_sft.features.keypoints import DESCRIPTOR_NORM, DESCRIPTOR_SIZE
+from bovw_sft.features.pyramid import BASE_SIGMA, LAYERS
+from bovw_sft.jit import kernel
+from bovw_sft.sampling import sample_patch
+
+_BINS = 36
+_SECOND_PEAK = 0.8  # Lowe's
+_COMPASS_SIDE, _COMPASS_STEP, _COMPASS_SIGMA = 11, 1.0, 1.9  # the orientation grid; step and window in sigmas
+_SIDE, _STEP = 18, 0.8  # the descriptor grid: four cells of four gradients, and a border
+_SPAN = 16 * _SIDE  # gradients are kept in rows of _SIDE, whose last two places have no weight
+_CLIP = 0.2  # Lowe's limit on one bin
+
+
+def _compass_window() -> np.ndarray:
+    offsets = (np.arange(_COMPASS_SIDE) - _COMPASS_SIDE // 2) * _COMPASS_STEP
+    bell = np.exp(-(offsets**2) / (2 * _COMPASS_SIGMA**2))
+    bell[[0, -1]] = 0
+    return np.outer(bell, bell).ravel()[_COMPASS_SIDE + 1 : -_COMPASS_SIDE - 1].astype(np.float32)
+
+
+def _cell_weights() -> np.ndarray:
+    """(4, 16): how much each cell takes from each row or column of gradients, under Lowe's Gaussian window."""
+    position = (np.arange(16) - 7.5) / 4
+    tent = np.maximum(0, 1 - np.abs(position - (np.arange(4)[:, None] - 1.5)))
+    return (tent * np.exp(-(position**2) / 8)).astype(np.float32)
+
+
+_COMPASS_WINDOW = _compass_window()
+_CELL_WEIGHTS = _cell_weights()
+
+
+@kernel
+def describe(octave: np.ndarray, extrema: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Frames (M, 4) in the octave's pixels and descriptors (M, 128): one or two for each row of `extrema`."""
+    frames = np.empty((2 * len(extrema), 4), np.float32)
+    descriptors = np.empty((2 * len(extrema), DESCRIPTOR_SIZE), np.uint8)
+    patch = np.zeros(_SIDE * _SIDE + 2, np.float32)
+    channels = np.empty((8, _SPAN), np.float32)
+    pooled = np.empty((32, 16), np.float32)
+    histogram = np.empty(DESCRIPTOR_SIZE, np.float32)
+    count = 0
+    for n in range(len(extrema)):
+        x, y, layer = float(extrema[n, 0]), float(extrema[n, 1]), extrema[n, 2]
+        sigma = BASE_SIGMA * 2.0 ** (layer / LAYERS)
+        image = octave[int(layer + 0.5)]
+        step = _COMPASS_STEP * sigma
+        sample_patch(image, x, y, (step, 0.0, 0.0, step), _COMPASS_SIDE, patch)
+        for angle in _orientations(patch, channels[0], channels[1], histogram):
+            if np.isnan(angle):
+                continue
+            cos, sin = _STEP * sigma * np.cos(angle), _STEP * sigma * np.sin(angle)
+            sample_patch(image, x, y, (cos, -sin, sin, cos), _SIDE, patch)
+            _split_gradients(patch, channels)
+            _pool(channels, pooled, histogram)
+            _root_normalise(histogram, descriptors[count])
+            frames[count, 0], frames[count, 1], frames[count, 2], frames[count, 3] = x, y, sigma, angle
+            count += 1
+    return frames[:count], descriptors[:count]
+
+
+@kernel
+def _orientations(patch: np.ndarray, bins: np.ndarray, weights: np.ndarray, votes: np.ndarray) -> tuple[float, float]:
+    """The dominant gradient direction and a second one nearly as strong; NaN where there is none."""
+    f = np.float32
+    for n in range(len(_COMPASS_WINDOW)):
+        gx = patch[n + _COMPASS_SIDE + 2] - patch[n + _COMPASS_SIDE]
+        gy = patch[n + 2 * _COMPASS_SIDE + 1] - patch[n + 1]
+        ax, ay = abs(gx), abs(gy)
+        ratio = (ax if ax < ay else ay) / ((ay if ax < ay else ax) + f(1e-9))
+        turn = ratio * (f(0.125) + f(0.04345) * (f(1) - ratio))  # arctangent in turns, to a quarter of a degree
+        turn = f(0.25) - turn if ax < ay else turn
+        turn = f(0.5) - turn if gx < 0 else turn
+        bins[n] = (f(1) - turn if gy < 0 else turn) * f(_BINS)
+        weights[n] = np.sqrt(gx * gx + gy * gy) * _COMPASS_WINDOW[n]
+    votes[:] = 0
+    for n in range(len(_COMPASS_WINDOW)):
+        low = np.uint32(bins[n])
+        upper = (bins[n] - f(low)) * weights[n]
+        votes[low + np.uint32(3)] += weights[n] - upper
+        votes[low + np.uint32(4)] += upper
+    votes[3] += votes[_BINS + 3]
+    votes[4] += votes[_BINS + 4]
+    for n in range(3):
+        votes[n], votes[_BINS + 3 + n] = votes[_BINS + n], votes[3 + n]
+    for n in range(_BINS + 2):
+        bins[n] = votes[n] + votes[n + 4] + f(4) * (votes[n + 1] + votes[n + 3]) + f(6) * votes[n + 2]
+    first, second, first_height, second_height = np.nan, np.nan, 0.0, 0.0
+    for n in range(_BINS):
+        before, height, after = bins[n], bins[n + 1], bins[n + 2]
+        if height > before and height >= after and height > second_height:
+            angle = (n + 0.5 * (before - after) / (before - 2 * height + after)) * (2 * np.pi / _BINS)
+            if height > first_height:
+                first, first_height, second, second_height = angle, height, first, first_height
+            else:
+                second, second_height = angle, height
+    return first, second if second_height >= _SECOND_PEAK * first_height else np.nan
+
+
+@kernel
+def _split_gradients(patch: np.ndarray, channels: np.ndarray) -> None:
+    """Write each gradient as a sum of the two nearest of eight directions, which needs no arctangent."""
+    zero, root2 = np.float32(0), np.float32(np.sqrt(2))
+    for half in range(2):
+        sign = np.float32(1 - 2 * half)
+        east, south_east = channels[4 * half], channels[4 * half + 1]
+        south, south_west = channels[4 * half + 2], channels[4 * half + 3]
+        for n in range(_SPAN):
+            gx = sign * (patch[n + _SIDE + 2] - patch[n + _SIDE])
+            gy = sign * (patch[n + 2 * _SIDE + 1] - patch[n + 1])
+            a, b, c, d = gx - abs(gy), gx if gx < gy else gy, gy - abs(gx), -gx if -gx < gy else gy
+            east[n] = a if a > zero else zero
+            south_east[n] = root2 * b if b > zero else zero
+            south[n] = c if c > zero else zero
+            south_west[n] = root2 * d if d > zero else zero
+
+
+@kernel
+def _pool(channels: np.ndarray, pooled: np.ndarray, histogram: np.ndarray) -> None:
+    """Sum the channels over the 4x4 cells, first down the rows and then along them."""
+    for channel in range(8):
+        for column in range(16):
+            for cell in range(4):
+                total = np.float32(0)
+                for row in range(16):
+                    total += _CELL_WEIGHTS[cell, row] * channels[channel, row * _SIDE + column]
+                pooled[cell * 8 + channel, column] = total
+    for line in range(32):
+        for cell in range(4):
+            total = np.float32(0)
+            for column in range(16):
+                total += _CELL_WEIGHTS[cell, column] * pooled[line, column]
+            histogram[line // 8 * 32 + cell * 8 + line % 8] = total
+
+
+@kernel
+def _root_normalise(histogram: np.ndarray, out: np.ndarray) -> None:
+    energy, total = np.float32(0), np.float32(1e-9)
+    for n in range(len(histogram)):
+        energy += histogram[n] * histogram[n]
+    limit = np.float32(_CLIP) * np.sqrt(energy)
+    for n in range(len(histogram)):
+        histogram[n] = histogram[n] if histogram[n] < limit else limit
+        total += histogram[n]
+    scale = np.float32(DESCRIPTOR_NORM**2) / total
+    for n in range(len(histogram)):
+        value = np.sqrt(histogram[n] * scale) + np.float32(0.5)
+        out[n] = np.uint8(np.int32(value if value < np.float32(255) else np.float32(255)))

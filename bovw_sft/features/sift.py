@@ -1,0 +1,63 @@
+"""The two extractors: the tuned SIFT, and OpenCV's."""
+
+import cv2
+import numpy as np
+
+from bovw_sft.config import ExtractSettings
+from bovw_sft.features.describe import describe
+from bovw_sft.features.extrema import find_extrema
+from bovw_sft.features.keypoints import DESCRIPTOR_SIZE, Features
+from bovw_sft.features.pyramid import LAYERS, gaussian_octaves
+from bovw_sft.jit import kernel
+
+_SPREAD_CELL_PX = 48
+_CROWDING = 0.8  # how strongly a keypoint's priority falls with the number of better ones in its cell
+_COARSENESS = 0.6  # how strongly it rises with scale: coarse keypoints survive blur and noise
+
+
+def extract(grey: np.ndarray, settings: ExtractSettings, limit: int) -> Features:
+    """The features of a grey image, from at most `limit` keypoints."""
+    if settings.extractor == "opencv":
+        return opencv_sift(grey, limit)
+    return tuned_sift(grey, limit, settings.contrast)
+
+
+def tuned_sift(grey: np.ndarray, limit: int, contrast: float) -> Features:
+    """RootSIFT features, spread over the image so that a dim page is not crowded out by a busy background."""
+    octaves = gaussian_octaves(grey)
+    if not octaves:
+        return Features(np.empty((0, 4), np.float32), np.empty((0, DESCRIPTOR_SIZE), np.uint8))
+    extrema = [find_extrema(octave, contrast) for octave in octaves]
+    level = np.repeat(np.arange(len(octaves)), [len(found) for found in extrema])
+    points = np.concatenate(extrema)
+    if len(points) > limit:
+        strength = points[:, 3] * np.exp2(_COARSENESS * (level + points[:, 2] / LAYERS))
+        priority = _spread(points, level, strength, np.argsort(-strength), *grey.shape)
+        kept = np.sort(np.argpartition(-priority, limit)[:limit])
+        points, level = points[kept], level[kept]
+    frames, descriptors = zip(*(describe(octave, points[level == n]) for n, octave in enumerate(octaves)), strict=True)
+    for n, part in enumerate(frames):
+        part[:, :3] *= 2**n
+    return Features(np.concatenate(frames), np.concatenate(descriptors))
+
+
+@kernel
+def _spread(
+    points: np.ndarray, level: np.ndarray, strength: np.ndarray, order: np.ndarray, height: int, width: int
+) -> np.ndarray:
+    taken = np.zeros((height // _SPREAD_CELL_PX + 1, width // _SPREAD_CELL_PX + 1), np.int32)
+    discount = np.arange(1.0, 257.0) ** -_CROWDING
+    priority = np.empty(len(points))
+    for n in order:
+        scale = (1 << level[n]) / _SPREAD_CELL_PX
+        row, column = int(points[n, 1] * scale), int(points[n, 0] * scale)
+        priority[n] = np.sqrt(strength[n]) * discount[min(taken[row, column], len(discount) - 1)]
+        taken[row, column] += 1
+    return priority
+
+
+def opencv_sift(grey: np.ndarray, limit: int) -> Features:
+    """Lowe's SIFT as OpenCV computes it."""
+    points, descriptors = cv2.SIFT.create(limit, enable_precise_upscale=True).detectAndCompute(grey, None)
+    frames = np.array([(*p.pt, p.size / 2, np.radians(p.angle)) for p in points], np.float32).reshape(-1, 4)
+    return Features(frames, np.array(descriptors if points else (), np.uint8).reshape(-1, DESCRIPTOR_SIZE))
