@@ -1,0 +1,1 @@
+"""Users' files: images, PDFs, tables, and the catalogue that they make up."""

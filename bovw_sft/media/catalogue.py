@@ -1,0 +1,205 @@
+"""The catalogue: which objects the sources hold, what is in each, and how large each is.
+
+Image and PDF libraries are imported only when a file has to be read, so scanning an unchanged catalogue is quick.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bovw_sft.errors import UnreadableError, UserError
+from bovw_sft.media.files import open_file
+from bovw_sft.media.sources import Entry, check_width, expand
+
+if TYPE_CHECKING:
+    from bovw_sft.geometry import Artwork
+
+ASSUMED_LONG_SIDE_MM = 297.0  # A4
+PROOF_SIDE_PX = 64  # a new image is decoded once to prove that it can be; small, because that is quicker
+
+
+@dataclass(frozen=True)
+class Item:
+    """One object. `Item(**fields)` restores it from `dataclasses.asdict` and JSON."""
+
+    id: str
+    path: str  # absolute
+    page: int | None  # in a PDF, counted from 1
+    content: str  # hex hash of the picture alone: not of its name, size in mm or metadata
+    native_width: float  # upright; pixels for an image, millimetres for a PDF page
+    native_height: float
+    width_mm: float | None = None  # given by the manifest or the option
+    metadata: dict[str, str] = field(default_factory=dict)
+    file_items: int = 1  # how many objects the file holds
+    stamp: str = ""  # the file's size and times when it was hashed
+
+    @property
+    def size_source(self) -> str:
+        """Where `size_mm` comes from: `given`, `file` or `assumed`."""
+        if self.width_mm is not None:
+            return "given"
+        return "assumed" if self.page is None else "file"
+
+    @property
+    def size_mm(self) -> tuple[float, float]:
+        """The physical width and height."""
+        width, height = self.native_width, self.native_height
+        if self.width_mm is not None:
+            return self.width_mm, self.width_mm * (height / width)
+        if self.size_source == "file":
+            return width, height
+        long = max(width, height)
+        return ASSUMED_LONG_SIDE_MM * (width / long), ASSUMED_LONG_SIDE_MM * (height / long)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A file that cannot be read. For a PDF, `id` lacks the page; its earlier items have the same `path`."""
+
+    id: str
+    path: str
+    message: str  # one line that names the file, the cause and the remedy
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What the sources hold now."""
+
+    items: list[Item]  # sorted by id
+    problems: list[Problem]  # sorted by id
+
+
+Reading = list[Item] | str  # a file's objects, still without ids, or why it cannot be read
+Mapper = Callable[[Callable[[str], Reading], list[str]], Iterable[Reading]]
+
+
+def scan(
+    sources: Sequence[Path],
+    *,
+    width_mm: float | None = None,
+    exclude: Path | None = None,
+    known: Sequence[Item] = (),
+    mapper: Mapper = map,
+) -> Scan:
+    """List the objects of the sources, leaving out the folder `exclude`.
+
+    `width_mm` applies where a manifest gives none. A file whose size and times are those of `known` items is not read
+    again. The others are read through `mapper`, an ordered `map` that may use threads or processes.
+    """
+    check_width(width_mm, "--width-mm")
+    entries = [entry for source in sources for entry in expand(Path(source), exclude)]
+    paths = list(dict.fromkeys(str(entry.path) for entry in entries))
+    readings = _unchanged(known)
+    changed = [path for path in paths if path not in readings]
+    readings.update(zip(changed, mapper(_try_read, changed), strict=True))
+
+    items: dict[str, tuple[Item, Entry]] = {}
+    problems: dict[tuple[str, str], Problem] = {}
+    for entry in entries:
+        path = str(entry.path)
+        reading = readings[path]
+        if isinstance(reading, str):
+            message = f"{entry.listed_at}: {reading}" if entry.listed_at else reading
+            problems[entry.id, path] = Problem(entry.id, path, message)
+            continue
+        for found in reading:
+            name = entry.id if found.page is None else f"{entry.id}/p{found.page:04d}"
+            named = replace(found, id=name, width_mm=entry.width_mm or width_mm, metadata=entry.metadata), entry
+            items[name] = _merge(items[name], named) if name in items else named
+    return Scan([items[name][0] for name in sorted(items)], [problems[key] for key in sorted(problems)])
+
+
+def load_artwork(item: Item, max_side_px: int) -> "Artwork":
+    """The item's picture. A PDF page is drawn at `max_side_px`; an image is reduced to it, but never enlarged.
+
+    Raises UnreadableError if the file no longer holds the content that was scanned.
+    """
+    from bovw_sft.geometry import Artwork
+
+    if item.page is None:
+        from bovw_sft.media.images import read_cutout
+
+        rgb, alpha = read_cutout(item.path, max_side_px)
+    else:
+        from bovw_sft.media.pdf import render_page
+
+        rgb, alpha = render_page(item.path, item.page, max_side_px), None
+    if _stamp(item.path) != item.stamp and _content_now(item) != item.content:
+        raise UnreadableError(f"{item.path}: the file has changed since it was scanned; train again")
+    return Artwork(rgb, item.size_mm, alpha)
+
+
+def _stamp(path: str) -> str | None:
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def _unchanged(known: Sequence[Item]) -> dict[str, Reading]:
+    """By path, the objects of each file that is as it was and is known in full."""
+    versions: dict[tuple[str, str, int], dict[int, Item]] = {}
+    for item in known:
+        versions.setdefault((item.path, item.stamp, item.file_items), {})[item.page or 0] = item
+    return {
+        path: list(pages.values())
+        for (path, stamp, count), pages in versions.items()
+        if len(pages) == count and _stamp(path) == stamp
+    }
+
+
+def _try_read(path: str) -> Reading:
+    try:
+        return _read(path)
+    except UnreadableError as error:
+        return str(error)
+
+
+def _read(path: str) -> list[Item]:
+    stamp = _stamp(path) or ""  # taken first, so that a change during the reading is seen by the next scan
+    with open_file(path) as file:
+        is_pdf = file.read(1024).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"%PDF-")
+    if is_pdf:
+        from bovw_sft.media.pdf import read_pages
+
+        pages = read_pages(path)
+        return [
+            Item("", path, number, page.content, *page.size_mm, file_items=len(pages), stamp=stamp)
+            for number, page in enumerate(pages, 1)
+        ]
+    from bovw_sft.media.images import read_photo
+
+    photo = read_photo(path, max_side_px=PROOF_SIDE_PX)
+    return [Item("", path, None, _hash_file(path), photo.width, photo.height, stamp=stamp)]
+
+
+def _hash_file(path: str) -> str:
+    with open_file(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+
+
+def _content_now(item: Item) -> str:
+    if item.page is None:
+        return _hash_file(item.path)
+    from bovw_sft.media.pdf import hash_page
+
+    return hash_page(item.path, item.page)
+
+
+def _merge(first: tuple[Item, Entry], second: tuple[Item, Entry]) -> tuple[Item, Entry]:
+    """One id given twice must be one object; the mention that says something about it is kept."""
+    (item, entry), (other_item, other) = first, second
+    both = " and ".join(
+        f"{each.path} ({each.listed_at})" if each.listed_at else str(each.path) for each in (entry, other)
+    )
+    if item.content != other_item.content:
+        raise UserError(f"two objects have the id {item.id!r}: {both}; rename one, or give them ids in a manifest")
+    said, other_said = (entry.width_mm, entry.metadata), (other.width_mm, other.metadata)
+    if not any(said):
+        return second if any(other_said) else first
+    if any(other_said) and said != other_said:
+        raise UserError(f"the id {item.id!r} has two different widths or sets of metadata: {both}; remove one")
+    return first

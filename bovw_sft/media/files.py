@@ -1,0 +1,67 @@
+"""Finding the user's files in folders, and opening them."""
+
+import os
+import re
+import stat
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from bovw_sft.errors import UnreadableError, UserError
+
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"}
+    | {".heic", ".heif", ".hif", ".avif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm"}
+)
+# Folders that operating systems, archivers and file servers keep for themselves.
+SYSTEM_FOLDERS = frozenset(
+    {"__macosx", "$recycle.bin", "system volume information", "lost+found", "@eadir", "#recycle"}
+)
+
+
+def natural_key(name: str) -> tuple[list[str | int], str]:
+    """A sort key that puts `page2` before `Page10`."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
+
+
+def walk(folder: Path, suffixes: Collection[str], exclude: Path | None = None) -> Iterator[Path]:
+    """The files below a folder that have one of the lower-case suffixes, in natural order.
+
+    Hidden and system entries are skipped, and so is the folder `exclude`. Links are followed unless they form a loop.
+    """
+    return _walk(folder, suffixes, {exclude.resolve()} if exclude else set())
+
+
+def _walk(folder: Path, suffixes: Collection[str], closed: set[Path]) -> Iterator[Path]:
+    try:
+        with os.scandir(folder) as listing:
+            entries = [(entry.name, entry.is_dir()) for entry in listing if not entry.name.startswith(".")]
+    except OSError as error:
+        raise UserError(f"{folder}: cannot list this folder ({error.strerror}); check its permissions") from error
+    closed = closed | {folder.resolve()}
+    for name, is_folder in sorted(entries, key=lambda entry: natural_key(entry[0])):
+        path = folder / name
+        if not is_folder:
+            if path.suffix.lower() in suffixes:
+                yield path
+        elif name.lower() not in SYSTEM_FOLDERS and path.resolve() not in closed:
+            yield from _walk(path, suffixes, closed)
+
+
+@contextmanager
+def open_file(path: Path | str) -> Iterator[BinaryIO]:
+    """A regular, non-empty file, open for reading; anything else is an UnreadableError that names it."""
+    try:
+        status = Path(path).stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise UnreadableError(f"{path}: not a regular file; give the path of a saved file")
+        if status.st_size == 0:
+            raise UnreadableError(f"{path}: the file is empty; copy or save it again")
+        with Path(path).open("rb") as file:
+            yield file
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise UnreadableError(f"{path}: no such file; check the path") from error
+    except OSError as error:
+        raise UnreadableError(f"{path}: cannot be read ({error.strerror}); check the file's permissions") from error

@@ -1,0 +1,86 @@
+"""Expanding the user's sources (files, folders, lists and manifests) into named files."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from bovw_sft.errors import UserError
+from bovw_sft.media.files import IMAGE_SUFFIXES, walk
+from bovw_sft.media.tables import Row, read_list, read_table
+
+ARTWORK_SUFFIXES = IMAGE_SUFFIXES | {".pdf"}
+MANIFEST_COLUMNS = ("path", "id", "width_mm")
+WIDTH_RANGE_MM = (1.0, 100_000.0)  # wider than from a stamp to a billboard; a page's width in metres falls below it
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file, and what its source says about it."""
+
+    id: str
+    path: Path  # absolute
+    listed_at: str | None = None  # the list or manifest, and the line
+    width_mm: float | None = None
+    metadata: dict[str, str] = field(default_factory=dict)
+
+
+def expand(source: Path, exclude: Path | None) -> list[Entry]:
+    """The files of one source. A source that is missing, or a list whose files are all missing, is a UserError."""
+    source = _absolute(source)
+    try:
+        source.stat()
+    except OSError as error:
+        raise UserError(f"{source}: {error.strerror}; check the path, and that its drive is mounted") from error
+    suffix = "" if source.is_dir() else source.suffix.lower()
+    if suffix == ".txt":
+        named = [Entry("", _absolute(path), f"{source}, line {line}") for line, path in read_list(source)]
+    elif suffix in (".csv", ".tsv"):
+        named = [_from_row(row) for row in read_table(source, MANIFEST_COLUMNS[:1], MANIFEST_COLUMNS[1:])]
+    else:
+        named = [Entry("", source)]
+    if named and not any(os.path.lexists(entry.path) for entry in named):
+        raise UserError(
+            f"{named[0].listed_at}: {named[0].path} does not exist, nor does any other listed file; "
+            f"write paths relative to {source.parent}, and check that their drive is mounted"
+        )
+    return [file for entry in named for file in _files(entry, exclude)]
+
+
+def check_width(width_mm: float | None, where: str) -> None:
+    """Refuse a width that no printed object has."""
+    low, high = WIDTH_RANGE_MM
+    if width_mm is not None and not low <= width_mm <= high:
+        raise UserError(f"{where}: a width of {width_mm:g} mm is impossible; give millimetres from {low:g} to {high:g}")
+
+
+def _from_row(row: Row) -> Entry:
+    width_mm = row.number("width_mm", unit="mm")
+    check_width(width_mm, row.where)
+    metadata = {name: cell for name, cell in row.cells.items() if name not in MANIFEST_COLUMNS}
+    return Entry(row.cells.get("id", ""), _absolute(row.path("path")), row.where, width_mm, metadata)
+
+
+def _files(entry: Entry, exclude: Path | None) -> Iterator[Entry]:
+    """The entry's file or its folder's files, each with its id. The entry's own id is empty unless one was given."""
+    if not os.path.isdir(entry.path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+        yield replace(entry, id=entry.id or _printable(entry.path.stem))
+        return
+    prefix = f"{entry.id}/" if entry.id else ""
+    for path in walk(entry.path, ARTWORK_SUFFIXES, exclude):
+        below = path.relative_to(entry.path).with_suffix("").as_posix()
+        yield replace(entry, id=prefix + _printable(below), path=path)
+
+
+def _absolute(path: Path) -> Path:
+    """Links stay as they are, so that pointing one elsewhere is an edit, unless `..` has to step out of one."""
+    return Path(os.path.realpath(path)) if path.name == ".." else _absolute_parent(path) / path.name
+
+
+def _absolute_parent(path: Path) -> Path:
+    return Path(os.path.realpath(path.parent)) if ".." in path.parts else path.parent.absolute()
+
+
+def _printable(name: str) -> str:
+    """A file name as valid Unicode, with any bytes that are not UTF-8 written as escapes."""
+    return os.fsencode(name).decode("utf-8", "backslashreplace")
