@@ -1,0 +1,1 @@
+"""Synthetic pictures of bent pages, with their exact meshes and cameras."""
