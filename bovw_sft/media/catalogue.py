@@ -178,7 +178,7 @@ def _read(path: str) -> list[Item]:
 
 def _hash_file(path: str) -> str:
     with open_file(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _content_now(item: Item) -> str:

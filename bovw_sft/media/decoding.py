@@ -7,14 +7,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from bovw_sft.errors import UnreadableError
 from bovw_sft.media.files import open_file
+from bovw_sft.media.tones import to_bytes
 
 MAX_PIXELS = 250_000_000  # above a 200-megapixel phone photo, and an A2 sheet scanned at 600 dpi
 # Pillow tries them in this order, and imports its rarer plug-ins only when it gets past the first five.
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000")
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*")
+FLOAT_SAMPLES = 3  # a value of the TIFF tag SampleFormat
 DECODER_ERRORS = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, TypeError, IndexError, struct.error)
 
 # Pillow's own limit is process-wide and refuses the largest phone photos. Its warnings are about damaged metadata,
@@ -26,12 +30,12 @@ warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImage
 
 @contextmanager
 def open_image(path: Path | str) -> Iterator[Image.Image]:
-    """An image, told by its content, with its pixels still to be loaded. A failure to load is an UnreadableError."""
+    """An image, told by its content, whose pixels may not be loaded yet. A failure to load is an UnreadableError."""
     with open_file(path) as file:
         try:
             image = _identify(file)
             _check_size(*image.size)
-            yield image
+            yield _decode_all_bits(file, image.info) if _needs_low_bits(image) else image
         except Image.DecompressionBombError as error:
             raise UnreadableError(
                 f"{path}: the image is over the limit of {MAX_PIXELS // 10**6} megapixels; save a smaller copy"
@@ -51,10 +55,51 @@ def _identify(file: BinaryIO) -> Image.Image:
     try:
         return Image.open(file, formats=FORMATS)
     except UnidentifiedImageError:
+        file.seek(0)
+        if (header := file.read(8)).startswith(TIFF_SIGNATURES):
+            return _open_float_tiff(file, header)
         import pillow_heif
 
         pillow_heif.register_heif_opener()
         return Image.open(file, formats=["HEIF"])
+
+
+def _open_float_tiff(file: BinaryIO, header: bytes) -> Image.Image:
+    """Pillow has no mode for floating-point colour, but it can read the tags that give the size and profile."""
+    from PIL import TiffImagePlugin as tiff
+
+    tags = tiff.ImageFileDirectory_v2(header)
+    file.seek(tags.next)
+    tags.load(file)
+    _check_size(tags.get(tiff.IMAGEWIDTH, 0), tags.get(tiff.IMAGELENGTH, 0))
+    if FLOAT_SAMPLES not in tags.get(tiff.SAMPLEFORMAT, ()):
+        raise UnidentifiedImageError
+    return _decode_all_bits(file, {"icc_profile": tags.get(tiff.ICCPROFILE)})
+
+
+def _needs_low_bits(image: Image.Image) -> bool:
+    """Pillow keeps the high byte of 16-bit colour, which is nearly black if the file holds 10 to 14-bit samples."""
+    if image.mode not in ("RGB", "RGBA") or not any(";16" in str(tile.args) for tile in getattr(image, "tile", ())):
+        return False
+    return image.format in ("PNG", "TIFF") and np.asarray(image)[..., :3].max() < 2 ** (14 - 8)
+
+
+def _decode_all_bits(file: BinaryIO, info: dict) -> Image.Image:
+    import cv2
+
+    file.seek(0)
+    try:
+        samples = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
+    except cv2.error as error:
+        raise UnidentifiedImageError from error
+    if samples is None:
+        raise UnidentifiedImageError
+    samples = to_bytes(samples)
+    if samples.ndim == 3 and samples.shape[2] >= 3:
+        samples[..., :3] = samples[..., 2::-1]  # from BGR
+    image = Image.fromarray(samples)
+    image.info = info
+    return image
 
 
 def _check_size(width: int, height: int) -> None:

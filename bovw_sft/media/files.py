@@ -5,8 +5,8 @@ import re
 import stat
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
 
 from bovw_sft.errors import UnreadableError, UserError
 
@@ -26,6 +26,14 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
 
 
+def is_folder(path: Path | os.DirEntry) -> bool:
+    """False also where that cannot be told, so that reading the path reports why."""
+    try:
+        return path.is_dir()
+    except OSError:
+        return False
+
+
 def walk(folder: Path, suffixes: Collection[str], exclude: Path | None = None) -> Iterator[Path]:
     """The files below a folder that have one of the lower-case suffixes, in natural order.
 
@@ -37,13 +45,13 @@ def walk(folder: Path, suffixes: Collection[str], exclude: Path | None = None) -
 def _walk(folder: Path, suffixes: Collection[str], closed: set[Path]) -> Iterator[Path]:
     try:
         with os.scandir(folder) as listing:
-            entries = [(entry.name, entry.is_dir()) for entry in listing if not entry.name.startswith(".")]
+            entries = [(entry.name, is_folder(entry)) for entry in listing if not entry.name.startswith(".")]
     except OSError as error:
         raise UserError(f"{folder}: cannot list this folder ({error.strerror}); check its permissions") from error
     closed = closed | {folder.resolve()}
-    for name, is_folder in sorted(entries, key=lambda entry: natural_key(entry[0])):
+    for name, has_entries in sorted(entries, key=lambda entry: natural_key(entry[0])):
         path = folder / name
-        if not is_folder:
+        if not has_entries:
             if path.suffix.lower() in suffixes:
                 yield path
         elif name.lower() not in SYSTEM_FOLDERS and path.resolve() not in closed:
@@ -51,8 +59,10 @@ def _walk(folder: Path, suffixes: Collection[str], closed: set[Path]) -> Iterato
 
 
 @contextmanager
-def open_file(path: Path | str) -> Iterator[BinaryIO]:
+def open_file(path: Path | str) -> Iterator[BufferedReader]:
     """A regular, non-empty file, open for reading; anything else is an UnreadableError that names it."""
+    if "\0" in str(path):
+        raise UnreadableError(f"{str(path)!r}: a path cannot hold a NUL character; give one path a line")
     try:
         status = Path(path).stat()
         if not stat.S_ISREG(status.st_mode):

@@ -11,7 +11,7 @@ from PIL import Image
 from bovw_sft.errors import UserError
 from bovw_sft.media import exif, tones
 from bovw_sft.media.decoding import open_image
-from bovw_sft.media.files import IMAGE_SUFFIXES, walk
+from bovw_sft.media.files import IMAGE_SUFFIXES, is_folder, walk
 
 LEAST_SHARE = 0.75  # of the wanted long side; a photo may come out this small if that saves a resize
 JPEG_REDUCTIONS = (8, 4, 2)  # what libjpeg can divide the sides by while it decodes
@@ -74,7 +74,7 @@ def find_images(paths: Iterable[Path | str], exclude: Path | None = None) -> Ite
     Any other path is passed on as it is, so that reading it reports what is wrong with it.
     """
     for path in map(Path, paths):
-        if path.is_dir():
+        if is_folder(path):
             yield from walk(path, IMAGE_SUFFIXES, exclude)
         else:
             yield path

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bovw_sft.errors import UserError
-from bovw_sft.media.files import IMAGE_SUFFIXES, walk
+from bovw_sft.media.files import IMAGE_SUFFIXES, is_folder, walk
 from bovw_sft.media.tables import Row, read_list, read_table
 
 ARTWORK_SUFFIXES = IMAGE_SUFFIXES | {".pdf"}
 MANIFEST_COLUMNS = ("path", "id", "width_mm")
-WIDTH_RANGE_MM = (1.0, 100_000.0)  # wider than from a stamp to a billboard; a page's width in metres falls below it
+WIDTH_RANGE_MM = (1.0, 100_000.0)  # takes in stamps and billboards, but not a page's width given in metres
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def _from_row(row: Row) -> Entry:
 
 def _files(entry: Entry, exclude: Path | None) -> Iterator[Entry]:
     """The entry's file or its folder's files, each with its id. The entry's own id is empty unless one was given."""
-    if not os.path.isdir(entry.path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+    if not is_folder(entry.path):
         yield replace(entry, id=entry.id or _printable(entry.path.stem))
         return
     prefix = f"{entry.id}/" if entry.id else ""
@@ -74,11 +74,10 @@ def _files(entry: Entry, exclude: Path | None) -> Iterator[Entry]:
 
 def _absolute(path: Path) -> Path:
     """Links stay as they are, so that pointing one elsewhere is an edit, unless `..` has to step out of one."""
-    return Path(os.path.realpath(path)) if path.name == ".." else _absolute_parent(path) / path.name
-
-
-def _absolute_parent(path: Path) -> Path:
-    return Path(os.path.realpath(path.parent)) if ".." in path.parts else path.parent.absolute()
+    if ".." not in path.parts:
+        return path.absolute()
+    after = len(path.parts) - path.parts[::-1].index("..")
+    return Path(os.path.realpath(Path(*path.parts[:after])), *path.parts[after:])
 
 
 def _printable(name: str) -> str:

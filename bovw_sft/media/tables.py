@@ -5,6 +5,7 @@ import io
 import itertools
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from bovw_sft.media.files import open_file
 DELIMITERS = ",;\t|"
 MAX_TITLE_ROWS = 20  # rows with text above the header
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
+GROUP_SPACE = re.compile(r"(?<=\d)[ '](?=\d{3}\b)")  # 1 250 and 1'250
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -46,7 +48,7 @@ class Row:
         if column not in self.cells:
             return None
         cell = self.cells[column]
-        digits = cell.lower().removesuffix(unit).strip()
+        digits = GROUP_SPACE.sub("", unicodedata.normalize("NFKC", cell).lower().removesuffix(unit).strip())
         if not NUMBER.fullmatch(digits):
             raise UserError(f"{self.where}: the {column} {cell!r} is not a plain number; write it like 1250.5")
         # Only where commas separate the cells is a point sure to be a decimal point.
@@ -92,12 +94,15 @@ def read_list(file: Path) -> list[tuple[int, Path]]:
 
 
 def listed_path(file: Path, text: str) -> Path:
-    """The path that a list or table means. Quotes and backslashes are read as on Windows, unless a file has them."""
-    if os.path.lexists(literal := file.parent / text):
-        return literal
-    if text[0] == text[-1] == '"':
-        text = text[1:-1]
-    return file.parent / text.replace("\\", "/")
+    """The path that a list or table means.
+
+    Unless a file has exactly that name, quotes and backslashes are read as on Windows, and accents match whether
+    they are composed or, as macOS stores them, decomposed.
+    """
+    plain = (text[1:-1] if text[0] == text[-1] == '"' else text).replace("\\", "/")
+    spellings = dict.fromkeys([text, plain, unicodedata.normalize("NFC", plain), unicodedata.normalize("NFD", plain)])
+    paths = {spelling: os.fsdecode(spelling.encode()) for spelling in spellings}  # UTF-8 names in any locale
+    return file.parent / next((path for path in paths.values() if os.path.lexists(file.parent / path)), paths[plain])
 
 
 def _read_text(file: Path) -> str:
