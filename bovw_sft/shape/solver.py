@@ -1,0 +1,94 @@
+"""Gauss-Newton in millimetres: move a template's nodes so that it projects onto the evidence and keeps its lengths."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg.lapack import dpbsv
+
+from bovw_sft.geometry import Camera
+from bovw_sft.shape.energy import add_bending, add_reprojection, add_stretch
+from bovw_sft.shape.evidence import Evidence
+from bovw_sft.shape.template import Template
+
+_STRETCH = 2e7
+_GIVE = 0.01
+_BENDING = 20.0
+_CREASE = 1.0
+_TOLERANCE = 4.0
+_DAMPING = 30.0
+_LONGEST_STEP = 0.25
+_NEAREST = 0.05
+_SETTLED = 0.001
+_FOCAL_SPREAD = 0.35
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A template bent in front of a camera."""
+
+    template: Template
+    xyz_mm: np.ndarray  # (n, 3)
+    camera: Camera
+    cost: float = np.inf
+    misfit: np.ndarray | None = None  # (N,) squared error of each piece of evidence, in standard deviations
+    focal_spread: float = np.inf  # standard deviation of the focal length's logarithm, from the evidence alone
+
+    def on(self, template: Template) -> "Fit":
+        """The same shape on another mesh of the same object."""
+        if template is self.template:
+            return self
+        return Fit(template, self.template.locate(template.node_uv).at(self.xyz_mm), self.camera)
+
+
+class Problem:
+    """One template and one body of evidence, to be solved from any number of starts."""
+
+    def __init__(self, template: Template, evidence: Evidence, focal_guess: float | None = None) -> None:
+        """With `focal_guess`, the focal length is an unknown too, held loosely near that value of fx."""
+        self.template, self.evidence, self._focal_guess = template, evidence, focal_guess
+        self.anchors = template.locate(evidence.uv)
+
+    def solve(self, start: Fit, softness: tuple[float, ...]) -> Fit:
+        """Take one step for each softness: 1 is the true cost, and more lets lengths and evidence give."""
+        template, xyz, camera, spread = self.template, start.xyz_mm, start.camera, np.inf
+        for soft in softness:
+            _, _, band, downhill, zoom = self._linearise(xyz, camera, soft)
+            band[:, 0] += _DAMPING / (len(xyz) * template.extent_mm**2)
+            sides = downhill[None] if self._focal_guess is None else np.array([downhill, zoom[:-2]])
+            _, solved, failed = dpbsv(band.T, sides.T, lower=1, overwrite_ab=1)
+            if failed or not np.isfinite(solved).all():
+                break
+            step, change = solved[:, 0], 0.0
+            if self._focal_guess is not None:
+                curvature = max(zoom[-2] - zoom[:-2] @ solved[:, 1], 1e-9)
+                slope = zoom[-1] - zoom[:-2] @ step - np.log(camera.fx / self._focal_guess) / _FOCAL_SPREAD**2
+                change = float(np.clip(slope / (curvature + _FOCAL_SPREAD**-2), -0.25, 0.3))
+                step, spread = step - change * solved[:, 1], curvature**-0.5
+            step = step.reshape(-1, 3)
+            longest = np.abs(step - step.mean(0)).max() / template.extent_mm
+            share = _LONGEST_STEP / max(longest, _LONGEST_STEP)
+            xyz = xyz + share * step
+            xyz[:, 2] = np.maximum(xyz[:, 2], _NEAREST * template.extent_mm)
+            if change:
+                camera = replace(camera, fx=camera.fx * (1 + share * change), fy=camera.fy * (1 + share * change))
+            if soft == 1 and longest < _SETTLED:
+                break
+        cost, misfit, *_ = self._linearise(xyz, camera, 1.0)
+        if self._focal_guess is not None:
+            cost += (np.log(camera.fx / self._focal_guess) / _FOCAL_SPREAD) ** 2
+        return Fit(template, xyz, camera, cost, misfit, spread)
+
+    def _linearise(
+        self, xyz: np.ndarray, camera: Camera, soft: float
+    ) -> tuple[float, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        template, evidence, anchors = self.template, self.evidence, self.anchors
+        band, downhill = np.zeros((xyz.size, 3 * template.reach + 3)), np.zeros(xyz.size)
+        zoom, misfit = np.zeros(xyz.size + 2), np.empty(len(evidence))
+        targets = evidence.pixels - (camera.cx, camera.cy)
+        cost = add_reprojection(
+            xyz, anchors.nodes, anchors.weights, targets, evidence.precision, float(camera.fx), float(camera.fy),
+            _TOLERANCE * float(soft), band, downhill, zoom, misfit,
+        )  # fmt: skip
+        cost += add_stretch(xyz, template.edges, template.edge_terms, _STRETCH / soft, _GIVE, band, downhill)
+        cost += add_bending(xyz, template.hinges, template.hinge_terms, _BENDING, _CREASE, band, downhill)
+        return cost, misfit, band, downhill, zoom
