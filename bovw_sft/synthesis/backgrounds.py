@@ -6,8 +6,11 @@ from functools import cache
 import cv2
 import numpy as np
 
-_POOL_SIZE = 12  # pictures of clutter a pool; each view crops, scales and turns one afresh
-_CLUTTER_PX = (1440, 1080)
+from bovw_sft.synthesis.artwork import make_page
+from bovw_sft.synthesis.illustrations import shape
+
+_POOL_SIZE = 8  # pictures of clutter a pool; each view crops, scales and turns one afresh
+_CLUTTER_PX = (1280, 960)
 _CLUTTER_SEED = 0xC1077E2
 
 
@@ -27,30 +30,45 @@ def random_background(
 
 @cache
 def _clutter(held_out: bool, number: int) -> np.ndarray:
-    """A picture that depends on its arguments alone, so every process makes the same pool."""
+    """A heap of things and printed pages. It depends on its arguments alone, so every process makes the same pool."""
     rng = np.random.default_rng([_CLUTTER_SEED, held_out, number])
     rgb = make_desk(_CLUTTER_PX, rng)
-    for _ in range(200):
-        outline = rng.uniform(0, _CLUTTER_PX) + rng.normal(0, rng.uniform(5, 60), (4, 2))
-        cv2.fillPoly(rgb, [outline.astype(np.int32)], rng.uniform(0, 255, 3).tolist(), cv2.LINE_AA)
-    return rgb
+    # Overlapping shapes with a power law of sizes have the edge statistics of photographs (the dead leaves model).
+    for radius_px in 170 / np.arange(1, rng.integers(80, 900)) ** 0.5:
+        sides = rng.choice([4, 4, 6, 20])
+        turn = np.arange(sides) * 2 * np.pi / sides + np.pi / 4
+        angle, slimness = rng.uniform(0, np.pi), rng.uniform(0.3, 1)
+        outline = (np.cos(turn) / slimness + 1j * np.sin(turn) * slimness) * np.exp(1j * angle) * radius_px
+        outline_px = rng.uniform(0, _CLUTTER_PX) + np.stack([outline.real, outline.imag], axis=1)
+        colour = np.clip(rng.uniform(20, 235) + rng.normal(0, 22, 3), 0, 255)
+        shape(rgb, outline_px + 1 + radius_px / 25, 0.35 * colour)
+        shape(rgb, outline_px, colour)
+    for _ in range(rng.integers(1, 5)):
+        page = cv2.pyrDown(make_page(rng).rgb)
+        pose = cv2.getRotationMatrix2D(
+            (page.shape[1] / 2, page.shape[0] / 2), rng.uniform(0, 360), rng.uniform(0.6, 1.1)
+        )
+        pose[:, 2] += rng.uniform(0, _CLUTTER_PX) - np.divide(page.shape[1::-1], 2)
+        cv2.warpAffine(page, pose, _CLUTTER_PX, rgb, borderMode=cv2.BORDER_TRANSPARENT)
+    mottle = np.sum([_noise(cells, cells, _CLUTTER_PX, rng) for cells in (8, 30, 110, 400)], axis=0)
+    return cv2.multiply(rgb, cv2.merge([cv2.convertScaleAbs(mottle, alpha=7, beta=200)] * 3), scale=1 / 200)
+
+
+def _noise(rows: int, columns: int, size_px: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+    return cv2.resize(rng.standard_normal((rows, columns), np.float32), size_px, interpolation=cv2.INTER_CUBIC)
 
 
 def make_desk(size_px: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
     """Wooden planks (H, W, 3) uint8."""
     width, height = size_px
 
-    def noise(rows: int, columns: int) -> np.ndarray:
-        return cv2.resize(rng.standard_normal((rows, columns), np.float32), size_px, interpolation=cv2.INTER_CUBIC)
-
-    across = np.arange(height, dtype=np.float32)[:, None] / height + np.linspace(
-        0, rng.normal(0, 0.15), width, dtype="f"
-    )
+    skew = np.linspace(0, rng.normal(0, 0.15), width, dtype=np.float32)
+    across = np.arange(height, dtype=np.float32)[:, None] / height + skew
     planks = across * rng.uniform(2.5, 5) + 8
     plank = np.floor(planks)
     offset = rng.uniform(-1, 1, 32).astype(np.float32)[plank.astype(np.int32)]
-    rings = np.sin(across * rng.uniform(150, 300) + 5 * noise(9, 4) + 40 * offset)
-    tone = 1 + 0.05 * rings + 0.04 * noise(400, 24) + 0.04 * noise(6, 5) + 0.08 * offset
+    rings = np.sin(across * rng.uniform(150, 300) + 5 * _noise(9, 4, size_px, rng) + 40 * offset)
+    tone = 1 + 0.03 * rings + 0.04 * _noise(400, 24, size_px, rng) + 0.04 * _noise(6, 5, size_px, rng) + 0.08 * offset
     tone[planks - plank < 0.012] *= 0.55
     wood = np.array([200, 200 * rng.uniform(0.68, 0.82), 200 * rng.uniform(0.45, 0.58)]) * rng.uniform(0.5, 1.05)
     return cv2.merge([cv2.convertScaleAbs(tone, alpha=channel) for channel in wood])

@@ -35,15 +35,16 @@ class Bend:
         """The bent page, triangulated along its rulings so that every face is rigid."""
         corners_mm = _CORNERS_UV * self.size_mm
         flat_mm = np.concatenate([self.rulings_mm.reshape(-1, 2), corners_mm])
-        count = len(self.rulings_mm)
-        corner_strips = _strip_of(corners_mm, self.rulings_mm)
+        # Every vertex is on the page's border, so a strip is convex and its vertices sort around the page's centre.
+        x, y = (flat_mm - corners_mm[2] / 2).T
+        bearing = np.arctan2(y, x).tolist()
+        ends = 2 * len(self.rulings_mm)
+        rings = [list(range(max(first - 2, 0), min(first + 2, ends))) for first in range(0, ends + 2, 2)]
+        for corner, strip in enumerate(_strip_of(corners_mm, self.rulings_mm)):
+            rings[strip].append(ends + corner)
         faces = []
-        for strip in range(count + 1):
-            ring = np.arange(max(2 * strip - 2, 0), min(2 * strip + 2, 2 * count))
-            ring = np.concatenate([ring, 2 * count + np.flatnonzero(corner_strips == strip)])
-            # Every vertex is on the page's border, so a strip is convex and its vertices sort around the page's centre.
-            x, y = (flat_mm[ring] - corners_mm[2] / 2).T
-            ring = ring[np.argsort(np.arctan2(y, x))]
+        for ring in rings:
+            ring.sort(key=bearing.__getitem__)
             faces += [(ring[0], ring[i], ring[i + 1]) for i in range(1, len(ring) - 1)]
         uv = (flat_mm / self.size_mm).astype(np.float32)
         return Surface(uv, np.array(faces, np.int32), self.apply(flat_mm).astype(np.float32))

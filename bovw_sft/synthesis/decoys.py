@@ -1,13 +1,18 @@
 """Forged look-alikes: different pages that share one part of a true page, and that a recogniser must reject."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 
 from bovw_sft.geometry import Artwork
+from bovw_sft.synthesis.artwork import PAGE_KINDS, make_page
 
 _SHARED_INK = (0.15, 0.4)  # the share of the true page's texture that a decoy keeps
 _MAX_SHARED_AREA = 0.4
 _TILES = 8  # pieces along a page's long side, in a mosaic
+_STOCK_PAGES = 20
+_STOCK_SEED = 0xDEC0
 
 
 def forge(artwork: Artwork, long_side_px: int, rng: np.random.Generator) -> Artwork:
@@ -17,15 +22,15 @@ def forge(artwork: Artwork, long_side_px: int, rng: np.random.Generator) -> Artw
     """
     page = _shrunk(artwork.rgb, long_side_px)
     height, width = page.shape[:2]
-    forged = _mosaic(page, rng)
+    forged = _mosaic(page, rng) if rng.random() < 0.5 else _reprint(page, rng)
     ink = _ink(page)
     share = rng.uniform(*_SHARED_INK)
     kind = rng.choice(["masthead", "footer", "logo", "cover"], p=[0.3, 0.15, 0.2, 0.35])
     if kind in ("masthead", "footer"):
         seed = np.array([[0, 0], [width, 0]]) + (0, height * (kind == "footer"))
     else:
-        row = rng.choice(height, p=ink.sum(axis=1) / ink.sum())
-        seed = np.array([[rng.choice(width, p=ink[row] / ink[row].sum()), row]] * 2)
+        row = _pick(ink.sum(axis=1, dtype=np.uint32), rng)
+        seed = np.array([[_pick(ink[row], rng), row]] * 2)
     (left, top), (right, bottom) = _grow(seed, ink, share)
     piece = page[top:bottom, left:right]
     if kind == "cover" and piece.size:
@@ -46,9 +51,15 @@ def _shrunk(image: np.ndarray, long_side_px: int) -> np.ndarray:
 
 
 def _ink(page: np.ndarray) -> np.ndarray:
-    """The amount of texture (H, W) at each pixel, never zero so that a blank page counts by area."""
+    """The amount of texture (H, W) uint8 at each pixel."""
     grey = cv2.cvtColor(page, cv2.COLOR_RGB2GRAY)
-    return cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) + 0.01
+    return cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+
+
+def _pick(amounts: np.ndarray, rng: np.random.Generator) -> int:
+    """An index drawn in proportion to `amounts`, or evenly where all are zero."""
+    weights = amounts + 1e-6
+    return int(rng.choice(len(weights), p=weights / weights.sum()))
 
 
 def _grow(seed: np.ndarray, ink: np.ndarray, share: float) -> np.ndarray:
@@ -57,7 +68,7 @@ def _grow(seed: np.ndarray, ink: np.ndarray, share: float) -> np.ndarray:
     growth = np.linspace(0, 1, 200)[:, None, None] * np.array([[-1], [1]]) * size
     boxes = np.clip(seed + growth, 0, size).astype(int)
     (left, top), (right, bottom) = boxes.transpose(1, 2, 0)
-    total = cv2.integral(ink)
+    total = cv2.integral(ink, sdepth=cv2.CV_64F)
     inside = total[bottom, right] - total[top, right] - total[bottom, left] + total[top, left]
     allowed = (inside <= share * total[-1, -1]) & ((right - left) * (bottom - top) <= _MAX_SHARED_AREA * ink.size)
     return boxes[np.flatnonzero(allowed)[-1]]
@@ -74,3 +85,20 @@ def _mosaic(page: np.ndarray, rng: np.random.Generator) -> np.ndarray:
             y, x = rng.integers(height - tile.shape[0] + 1), rng.integers(width - tile.shape[1] + 1)
             tile[:] = cv2.flip(page[y : y + tile.shape[0], x : x + tile.shape[1]], int(rng.integers(2)))
     return mosaic
+
+
+def _reprint(page: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A generated page about as light as `page`, printed between its darkest and its lightest colour."""
+    low, middle, high = np.percentile(page[::8, ::8].reshape(-1, 3), (2, 50, 98), axis=0)
+    lightness = 255 * (middle - low).sum() / max((high - low).sum(), 1)
+    stock = [_stock_page(int(number)) for number in rng.integers(_STOCK_PAGES, size=4)]
+    nearest = min(stock, key=lambda rgb: abs(float(np.median(rgb[::32, ::32])) - lightness))
+    low = np.minimum(low, np.maximum(high - 128, 0))  # a nearly blank page still gets legible print
+    tones = np.linspace(low, high, 256).astype(np.uint8)[:, None]
+    return cv2.LUT(cv2.resize(nearest, page.shape[1::-1]), tones)
+
+
+@cache
+def _stock_page(number: int) -> np.ndarray:
+    """A page that depends on its number alone, so every process makes the same stock."""
+    return make_page(np.random.default_rng([_STOCK_SEED, number]), PAGE_KINDS[number % len(PAGE_KINDS)]).rgb

@@ -1,26 +1,31 @@
 """Things that come between the camera and a page: fingers, textured objects and other sheets."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
-_MAX_REACH = 0.45  # how far an occluder comes over the page, as a share of the page's extent
+_MAX_REACH = 0.5  # how far an occluder comes over the page, as a share of the page's extent
 _SKIN_RGB = np.array([[241, 200, 172], [92, 58, 40]])  # the lightest and the darkest
 
 
 def occlude(
-    rgb: np.ndarray, page_px: np.ndarray, texture: np.ndarray, severity: float, rng: np.random.Generator
+    rgb: np.ndarray, page_px: np.ndarray, texture: Callable[[], np.ndarray], severity: float, rng: np.random.Generator
 ) -> np.ndarray:
     """Paint up to two occluders into `rgb` (H, W, 3) over the page whose vertices are at `page_px` (V, 2).
 
-    `texture` (H, W, 3) is what textured ones are cut from. Returns a mask (H, W) uint8 of the covered pixels.
+    `texture` gives a picture (H, W, 3) to cut a textured one from.
+    Returns a mask (H, W) uint8 of the covered pixels.
     """
     covered = np.zeros(rgb.shape[:2], np.uint8)
     for _ in range(rng.binomial(2, 0.45 * severity**0.5)):
         angle = rng.uniform(0, 2 * np.pi)
         axes = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
-        # Shapes are laid out with x running into the page from its outermost vertex, in units of its extent.
+        # Shapes are laid out with x running into the page from its edge, in units of its extent.
         depth_px = page_px @ axes[0]
-        entry_px, extent_px = page_px[depth_px.argmin()], float(np.ptp(depth_px))
+        extent_px = float(np.ptp(depth_px))
+        entry_px = page_px[depth_px.argmin()]
+        entry_px = entry_px + rng.random() * ((page_px.mean(axis=0) - entry_px) @ axes[1]) * axes[1]
         reach = _MAX_REACH * severity**0.5 * rng.uniform(0.5, 1)
         shape = (_fingers, _lump, _sheet)[rng.integers(3)]
         mask = np.zeros_like(covered)
@@ -32,7 +37,7 @@ def occlude(
                 cv2.fillPoly(rgb, [outline], skin.tolist())
                 cv2.polylines(rgb, [outline], True, (0.75 * skin).tolist(), 2, cv2.LINE_AA)
         if shape is not _fingers:
-            cv2.copyTo(cv2.flip(texture, -1), mask, rgb)
+            cv2.copyTo(texture(), mask, rgb)
         covered |= mask
     return covered
 

@@ -186,6 +186,7 @@ class _Renderer:
             texture = self._context.texture((rgba.shape[1], rgba.shape[0]), 4, rgba)
             texture.repeat_x = texture.repeat_y = False
             texture.build_mipmaps()
+            texture.filter = moderngl.LINEAR_MIPMAP_NEAREST, moderngl.LINEAR
             texture.use()
             self._uploaded = artwork, texture
         return self._uploaded[1]

@@ -1,6 +1,7 @@
 """An object's synthetic views: random bends, seen by random cameras, under random conditions."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -65,7 +66,7 @@ def _render_view(
         covered = np.zeros((rows.stop - rows.start, columns.stop - columns.start), np.uint8)
         rgb = draw([(artwork, surface)], camera, np.full((*covered.shape, 3), _LEARNING_GREY, np.uint8), light)
     else:
-        background = random_background(frame_px, backgrounds, split == "test", rng)
-        rgb = draw([(artwork, surface)], camera, background, light)
+        background = partial(random_background, frame_px, backgrounds, split == "test", rng)
+        rgb = draw([(artwork, surface)], camera, background(), light)
         covered = occlude(rgb, camera.project(surface.xyz_mm), background, severity, rng)
     return View(degrade(rgb, severity, rng), surface, camera, visible_share(surface, artwork.alpha, camera, covered))
