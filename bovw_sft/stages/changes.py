@@ -1,0 +1,63 @@
+"""How one catalogue differs from the last, judged by content."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bovw_sft.errors import UserError
+from bovw_sft.media.catalogue import Item
+
+# Losing more than both of these at once looks like an accident, such as an unmounted share.
+_MOST_GONE = 5
+_MOST_GONE_SHARE = 0.1
+_MOVES_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Changes:
+    added: list[Item]
+    edited: list[Item]  # the new versions
+    moved: list[tuple[Item, Item]]  # before and after
+    removed: list[Item]
+
+    @classmethod
+    def between(cls, before: Sequence[Item], after: Sequence[Item]) -> "Changes":
+        same = {(item.id, item.content) for item in before} & {(item.id, item.content) for item in after}
+        arrivals: dict[str, list[Item]] = {}
+        for item in after:
+            if (item.id, item.content) not in same:
+                arrivals.setdefault(item.content, []).append(item)
+        moved, departures = [], {}
+        for item in before:
+            if (item.id, item.content) in same:
+                continue
+            if arrivals.get(item.content):
+                moved.append((item, arrivals[item.content].pop(0)))
+            else:
+                departures[item.id] = item
+        new = [item for items in arrivals.values() for item in items]
+        edited_ids = {item.id for item in new} & set(departures)
+        return cls(
+            added=[item for item in new if item.id not in edited_ids],
+            edited=[item for item in new if item.id in edited_ids],
+            moved=moved,
+            removed=[item for item in departures.values() if item.id not in edited_ids],
+        )
+
+    def summary(self) -> str:
+        """Such as "2 added, 1 removed"; empty if nothing changed."""
+        counts = {"added": self.added, "edited": self.edited, "renamed": self.moved, "removed": self.removed}
+        return ", ".join(f"{len(items)} {verb}" for verb, items in counts.items() if items)
+
+    def moved_pdf_pages(self) -> str:
+        """A line about PDF pages whose ids have changed; empty if none has."""
+        moves = [f"{old.id} is now {new.id}" for old, new in self.moved if old.page is not None]
+        more = f", and {len(moves) - _MOVES_NAMED} more" if len(moves) > _MOVES_NAMED else ""
+        return f"PDF pages have moved to other ids: {', '.join(moves[:_MOVES_NAMED])}{more}" if moves else ""
+
+    def refuse_shrinking(self, size_before: int) -> None:
+        gone = len(self.removed)
+        if gone > _MOST_GONE and gone > _MOST_GONE_SHARE * size_before:
+            raise UserError(
+                f"{gone} of the {size_before} objects are gone, such as {self.removed[0].path}, so nothing was "
+                "changed; check that the sources are mounted, or give --replace if they are meant to go"
+            )
