@@ -11,7 +11,8 @@ from bovw_sft.shape.border import align_border, page_border
 from bovw_sft.shape.evidence import Evidence
 from bovw_sft.shape.patches import align_patches, page_level
 from bovw_sft.shape.solver import Problem
-from bovw_sft.shape.start import best_mirror, first_fit
+from bovw_sft.shape.start import isometric_points
+from bovw_sft.shape.paper import PaperProblem
 from bovw_sft.shape.template import page_template
 from bovw_sft.shape.view import Pyramid, SurfaceView
 
@@ -24,6 +25,11 @@ _FINE_TEXELS = 250
 _COARSE_SLACK = 0.5
 _FINE_SLACK = 0.2
 _REACH = 0.3
+_BORDER_REACH = 0.3
+_RADIUS = 6
+_HORIZON = 1.0
+_PLAN = "rdr"
+_FINE_ROUNDS = 1
 
 
 @dataclass(frozen=True)
@@ -69,30 +75,41 @@ def reconstruct(sighting: Sighting, camera: Camera, *, estimate_focal: bool = Fa
     coarse, fine = page_template(size_mm, _COARSE_CELLS), page_template(size_mm, _FINE_CELLS)
     matches = Evidence.of_points(sighting.uv.astype(np.float64), sighting.pixels.astype(np.float64), _MATCH_SIGMA_PX)
     guess = camera.fx if estimate_focal else None
-    fit = first_fit(Problem(coarse, matches), sighting.warp, camera)
     photo, border = Pyramid(sighting.photo), page_border(sighting.page, sighting.mask, size_mm)
-    known = matches.uv[fit.misfit < 9]
     levels = {}
-    for template, texels, slack, mirror in (
-        (coarse, _COARSE_TEXELS, _COARSE_SLACK, False),
-        (coarse, _COARSE_TEXELS, _COARSE_SLACK, True),
-        (fine, _FINE_TEXELS, _FINE_SLACK, False),
-        (fine, _FINE_TEXELS, _FINE_SLACK, False),
-    ):
+
+    def measure(fit, known, texels, slack):
         view = SurfaceView(fit, photo)
         if texels not in levels:
             per_mm = min(texels / fine.extent_mm, 0.9 * view.px_per_mm)
             size = (round(size_mm[0] * per_mm), round(size_mm[1] * per_mm))
             levels[texels] = page_level(sighting.page, sighting.mask, size)
         level, gaps = levels[texels], _gaps_mm(known, size_mm)
-        radii = np.clip(1 + _REACH * gaps(level.uv) * level.size[0] / size_mm[0], 1, 6).astype(np.intp)
-        evidence = align_patches(level, view, radii)
-        evidence += align_border(border, view, 0.01 * fine.extent_mm + _REACH * gaps(border.uv))
-        evidence = (evidence + matches.loosened(1.5)).loosened(slack * view.px_per_mm)
-        problem = Problem(template, evidence, guess)
-        fit = problem.solve(fit.on(template), (10, 3, 1, 1))
-        if mirror:
-            fit = best_mirror(problem, fit)
+        radii = np.clip(1 + _REACH * gaps(level.uv) * level.size[0] / size_mm[0], 1, _RADIUS).astype(np.intp)
+        radii[gaps(level.uv) > _HORIZON * fine.extent_mm] = -1
+        patches = align_patches(level, view, radii)
+        edges = align_border(border, view, 0.01 * fine.extent_mm + _BORDER_REACH * gaps(border.uv))
+        return (patches + edges + matches.loosened(1.5)).loosened(slack * view.px_per_mm)
+
+    paper = PaperProblem(size_mm, matches, camera, estimate_focal)
+    sheet = paper.start(isometric_points(coarse, matches.uv, sighting.warp, camera))
+    fit = paper.fit(sheet, fine)
+    known = matches.uv
+    for step in _PLAN:
+        evidence = measure(fit, known, _COARSE_TEXELS, _COARSE_SLACK)
+        paper = PaperProblem(size_mm, evidence, camera, estimate_focal)
+        sheet = paper.refine(sheet)
+        if step == "d":
+            sheet = paper.redirect(sheet)
+        if step == "r":
+            sheet = paper.reflect(sheet)
+        fit = paper.fit(sheet, fine)
+        known = evidence.uv[fit.misfit < 6]
+    fit = Problem(fine, evidence, guess).solve(fit, (3, 1))
+    known = evidence.uv[fit.misfit < 6]
+    for _ in range(_FINE_ROUNDS):
+        evidence = measure(fit, known, _FINE_TEXELS, _FINE_SLACK)
+        fit = Problem(fine, evidence, guess).solve(fit, (3, 1, 1))
         known = evidence.uv[fit.misfit < 6]
     estimated = fit.focal_spread < _MAX_FOCAL_SPREAD
     if estimate_focal and not estimated:

@@ -10,16 +10,16 @@ from bovw_sft.shape.energy import add_bending, add_reprojection, add_stretch
 from bovw_sft.shape.evidence import Evidence
 from bovw_sft.shape.template import Template
 
-_STRETCH = 2e7
+_STRETCH = 8e7
 _GIVE = 0.01
-_BENDING = 20.0
+_BENDING = 60.0
 _CREASE = 1.0
 _TOLERANCE = 4.0
 _DAMPING = 30.0
 _LONGEST_STEP = 0.25
 _NEAREST = 0.05
 _SETTLED = 0.001
-_FOCAL_SPREAD = 0.35
+FOCAL_SPREAD = 0.35
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ class Problem:
             step, change = solved[:, 0], 0.0
             if self._focal_guess is not None:
                 curvature = max(zoom[-2] - zoom[:-2] @ solved[:, 1], 1e-9)
-                slope = zoom[-1] - zoom[:-2] @ step - np.log(camera.fx / self._focal_guess) / _FOCAL_SPREAD**2
-                change = float(np.clip(slope / (curvature + _FOCAL_SPREAD**-2), -0.25, 0.3))
+                slope = zoom[-1] - zoom[:-2] @ step - np.log(camera.fx / self._focal_guess) / FOCAL_SPREAD**2
+                change = float(np.clip(slope / (curvature + FOCAL_SPREAD**-2), -0.25, 0.3))
                 step, spread = step - change * solved[:, 1], curvature**-0.5
             step = step.reshape(-1, 3)
             longest = np.abs(step - step.mean(0)).max() / template.extent_mm
@@ -75,7 +75,7 @@ class Problem:
                 break
         cost, misfit, *_ = self._linearise(xyz, camera, 1.0)
         if self._focal_guess is not None:
-            cost += (np.log(camera.fx / self._focal_guess) / _FOCAL_SPREAD) ** 2
+            cost += (np.log(camera.fx / self._focal_guess) / FOCAL_SPREAD) ** 2
         return Fit(template, xyz, camera, cost, misfit, spread)
 
     def _linearise(
