@@ -90,7 +90,7 @@ def _comic(page: np.ndarray, palette: np.ndarray, rng: np.random.Generator) -> N
                 head = size * ((i + rng.uniform(0.3, 0.7)) / cast, rng.uniform(0.55, 0.68))
                 creature(panel, head, rng.uniform(32, 52), rng)
             balloon = np.array([np.clip(head[0] + rng.normal(0, 30), 82, size[0] - 82), 50])
-            shape(panel, np.array([balloon - (16, 0), (head + balloon) / 2 + (0, 12), balloon + (16, 0)]), WHITE, 2)
+            shape(panel, balloon + np.array([(-16, 0), 0.55 * (head - balloon), (16, 0)]), WHITE, 2)
             shape(panel, ellipse(balloon, np.array([78, 42])), WHITE, 2)
             left = max(int(balloon[0]) - 60, 0)
             paragraphs(panel[23:78, left : left + 124], 13, INK, rng, centred=True)

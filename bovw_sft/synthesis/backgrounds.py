@@ -18,7 +18,7 @@ def random_background(
     frame_px: tuple[int, int], photos: Sequence[Callable[[], np.ndarray]], held_out: bool, rng: np.random.Generator
 ) -> np.ndarray:
     """A picture (H, W, 3) uint8 cut from one of `photos` or, with none, from the ordinary or the held-out clutter."""
-    source = photos[rng.integers(len(photos))]() if photos else _clutter(held_out, int(rng.integers(_POOL_SIZE)))
+    source = photos[int(rng.integers(len(photos)))]() if photos else _clutter(held_out, int(rng.integers(_POOL_SIZE)))
     height, width = source.shape[:2]
     scale = min(width / frame_px[0], height / frame_px[1]) * rng.uniform(0.6, 1)
     crop_width, crop_height = (max(int(side * scale), 1) for side in frame_px)
@@ -70,5 +70,5 @@ def make_desk(size_px: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
     rings = np.sin(across * rng.uniform(150, 300) + 5 * _noise(9, 4, size_px, rng) + 40 * offset)
     tone = 1 + 0.03 * rings + 0.04 * _noise(400, 24, size_px, rng) + 0.04 * _noise(6, 5, size_px, rng) + 0.08 * offset
     tone[planks - plank < 0.012] *= 0.55
-    wood = np.array([200, 200 * rng.uniform(0.68, 0.82), 200 * rng.uniform(0.45, 0.58)]) * rng.uniform(0.5, 1.05)
+    wood = 215 * np.array([1, 0.76, 0.52]) ** rng.uniform(0.7, 1.3) * rng.uniform(0.65, 1.05)
     return cv2.merge([cv2.convertScaleAbs(tone, alpha=channel) for channel in wood])

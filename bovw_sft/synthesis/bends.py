@@ -200,5 +200,7 @@ def _levelled(bend: Bend) -> Bend:
     bent_mm = bend.apply(flat_mm)
     centre_mm = bent_mm.mean(axis=0)
     target_mm = np.pad(flat_mm - flat_mm.mean(axis=0), ((0, 0), (0, 1)))
-    level = Rotation.align_vectors(target_mm, bent_mm - centre_mm)[0].as_matrix()
+    left, _, right = np.linalg.svd(target_mm.T @ (bent_mm - centre_mm))
+    left[:, 2] *= np.sign(np.linalg.det(left @ right))
+    level = left @ right
     return Bend(bend.size_mm, bend.rulings_mm, level @ bend.rotations, (bend.translations_mm - centre_mm) @ level.T)

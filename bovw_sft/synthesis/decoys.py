@@ -27,7 +27,8 @@ def forge(artwork: Artwork, long_side_px: int, rng: np.random.Generator) -> Artw
     share = rng.uniform(*_SHARED_INK)
     kind = rng.choice(["masthead", "footer", "logo", "cover"], p=[0.3, 0.15, 0.2, 0.35])
     if kind in ("masthead", "footer"):
-        seed = np.array([[0, 0], [width, 0]]) + (0, height * (kind == "footer"))
+        row = 0 if kind == "masthead" else height
+        seed = np.array([[0, row], [width, row]])
     else:
         row = _pick(ink.sum(axis=1, dtype=np.uint32), rng)
         seed = np.array([[_pick(ink[row], rng), row]] * 2)

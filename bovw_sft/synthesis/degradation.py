@@ -36,7 +36,7 @@ def random_light(surface: Surface, severity: float, rng: np.random.Generator) ->
     corners_mm = surface.xyz_mm[surface.faces[rng.integers(len(surface.faces))]].astype(np.float64)
     to_camera = -corners_mm.mean(axis=0) / np.linalg.norm(corners_mm.mean(axis=0))
     normal = np.cross(corners_mm[1] - corners_mm[0], corners_mm[2] - corners_mm[0])
-    normal /= np.copysign(max(np.linalg.norm(normal), 1e-12), normal @ to_camera)
+    normal /= np.copysign(np.linalg.norm(normal) + 1e-12, normal @ to_camera)
     gloss = _strength(severity, 0.35, rng)
     if gloss:
         direction = 2 * (normal @ to_camera) * normal - to_camera + rng.normal(0, 0.08, 3)
@@ -72,7 +72,7 @@ def _illumination(size_px: tuple[int, int], severity: float, rng: np.random.Gene
     warmth, green = _COLOUR_CAST * severity * rng.uniform(-1, 1, 2)
     tint = np.array([1 + warmth, 1 + green / 4, 1 - warmth])
     exposure = (1 - _DIMMING * _strength(severity, 0.5, rng)) / tint.max()
-    return cv2.resize(cv2.convertScaleAbs(gain[..., None] * (200 * exposure * tint)), size_px)
+    return cv2.resize(cv2.merge([cv2.convertScaleAbs(gain, alpha=200 * exposure * share) for share in tint]), size_px)
 
 
 def _blur(rgb: np.ndarray, severity: float, rng: np.random.Generator) -> np.ndarray:

@@ -151,7 +151,7 @@ def garden(area: np.ndarray, palette: np.ndarray, rng: np.random.Generator) -> N
         _stroke(area, stem, colour, unit / 220)
         for i, (joint, step) in enumerate(zip(stem, steps, strict=True)):
             out = step + (-1) ** i * np.array([-step[1], step[0]])
-            shape(area, joint + (_CIRCLE + (1, 0)) @ np.array([0.6 * out, [-0.2 * out[1], 0.2 * out[0]]]), colour)
+            shape(area, joint + 0.6 * out + _CIRCLE @ np.array([0.6 * out, [-0.2 * out[1], 0.2 * out[0]]]), colour)
     for centre in size * rng.random((24, 2)):
         radius_px, petals = unit * rng.uniform(0.025, 0.085), rng.integers(5, 10)
         turn = np.linspace(0, 2 * np.pi, 90)

@@ -52,15 +52,16 @@ void main() {
     vec2 dx = dFdx(at), dy = dFdy(at);
     bool front = dx.x * dy.y > dx.y * dy.x;
 
-    // The pixel's footprint is an ellipse on the artwork; two taps lie along its long axis.
+    // The pixel's footprint is an ellipse on the artwork; three taps lie along its long axis.
     vec2 p = dx * texels, q = dy * texels;
     float a = p.x * p.x + q.x * q.x, b = p.x * p.y + q.x * q.y, c = p.y * p.y + q.y * q.y;
     float split = sqrt(0.25 * (a - c) * (a - c) + b * b);
     float major2 = 0.5 * (a + c) + split, minor2 = major2 - 2.0 * split;
     vec2 axis = a > c ? vec2(major2 - c, b) : vec2(b, major2 - a);
-    vec2 tap = axis * sqrt(2.0 * split / (dot(axis, axis) + 1e-12)) * 0.27 / texels;
+    vec2 tap = axis * sqrt(2.0 * split / (dot(axis, axis) + 1e-12)) * 0.35 / texels;
     float level = 0.5 * log2(max(minor2, major2 / 6.0)) - 0.5;
-    vec4 ink = 0.5 * (textureLod(artwork, at - tap, level) + textureLod(artwork, at + tap, level));
+    vec4 ink = 0.36 * textureLod(artwork, at, level)
+        + 0.32 * (textureLod(artwork, at - tap, level) + textureLod(artwork, at + tap, level));
     if (ink.a < 0.5) discard;
 
     vec3 n = normalize(front ? facing : -facing);

@@ -39,7 +39,7 @@ def render_views(
     viewpoints = iter(spread_viewpoints(settings.bends * settings.cameras, settings, rng))
     kinds = rng.permutation(len(KINDS))
     for number in range(settings.bends):
-        shown = forge(artwork, settings.max_size_px * 5 // 4, rng) if split == "decoy" else artwork
+        shown = forge(artwork, settings.max_size_px * 9 // 8, rng) if split == "decoy" else artwork
         bent = random_bend(artwork.size_mm, rng, KINDS[kinds[number % len(KINDS)]]).surface()
         for _ in range(settings.cameras):
             yield _render_view(shown, bent, next(viewpoints), split, settings, rng, backgrounds)

@@ -5,7 +5,7 @@ import numpy as np
 from bovw_sft.geometry import Camera, Surface
 from bovw_sft.jit import kernel
 
-_SAMPLES = 1024  # evenly spread, so a share is right to about 0.01
+_SAMPLES = 600  # evenly spread, so a share is right to about 0.02
 _LATTICE = (np.arange(_SAMPLES)[:, None] * (0.7548776662, 0.5698402910) + 0.5) % 1  # steps from the plastic number
 _ROOT = np.sqrt(_LATTICE[:, 0])
 _WEIGHTS = np.stack([1 - _ROOT, _ROOT * (1 - _LATTICE[:, 1]), _ROOT * _LATTICE[:, 1]], axis=1)  # even over a triangle
