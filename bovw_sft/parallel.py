@@ -2,15 +2,19 @@
 
 import multiprocessing
 import os
+import pickle
 import queue
 import signal
 import sys
 import threading
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing import resource_tracker
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from typing import Any, Protocol, Self, TypeVar
 
 from bovw_sft.errors import UserError
@@ -25,7 +29,6 @@ _ONE_THREAD = {
     "MKL_NUM_THREADS": "1",
     "VECLIB_MAXIMUM_THREADS": "1",
     "OPENCV_FOR_THREADS_NUM": "1",
-    "LP_NUM_THREADS": "0",  # Mesa's software driver draws in the calling thread
 }
 
 
@@ -119,10 +122,6 @@ class Workers:
                     yield pool.result(waiting.popleft())
             while waiting:
                 yield pool.result(waiting.popleft())
-        except BrokenProcessPool:
-            raise UserError(
-                "a worker process died, perhaps for lack of memory; run the command again, with fewer --jobs if need be"
-            ) from None
         finally:
             for future in waiting:
                 future.cancel()
@@ -134,56 +133,94 @@ class Workers:
 
 
 class _Processes:
+    """A pool of threads that each hand their tasks to a process of their own.
+
+    The standard process pool shares one pipe among its workers, and hangs for good if one is killed while it writes.
+    """
+
     def __init__(self, size: int) -> None:
         self.size = size
-        context = multiprocessing.get_context("spawn")  # faiss and OpenGL hang in a forked child
-        # Workers live as long as this pipe is open, and the kernel closes it however this process ends.
-        self._lifeline, self._holder = context.Pipe(duplex=False)
-        # Python's resource tracker tidies up after a killed run, and need not announce it.
-        quiet = ",".join(filter(None, [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker"]))
-        with _environment({"PYTHONWARNINGS": quiet}):
-            self._executor = ProcessPoolExecutor(size, context, _start_worker, (self._lifeline,))
+        self._threads = ThreadPoolExecutor(size)
+        self._own = threading.local()
+        self._processes: list[BaseProcess] = []
+        self._starting = threading.Lock()
+        self._closed = False
+        resource_tracker.ensure_running()  # now, because starting it unblocks the signal that `_start` blocks
 
     def submit(self, function: Callable[[Any], Any], task: Any) -> Future:
-        return self._executor.submit(function, task)
+        return self._threads.submit(self._run, pickle.dumps((function, task)))
 
     def result(self, future: Future) -> Any:
         return future.result()
 
     def close(self) -> None:
-        self._holder.close()
-        self._executor.shutdown()
-        self._lifeline.close()
+        with self._starting:
+            self._closed = True
+        for process in self._processes:
+            process.kill()
+            process.join()
+        self._threads.shutdown(cancel_futures=True)
+
+    def _run(self, message: bytes) -> Any:
+        pipe = getattr(self._own, "pipe", None) or self._start()
+        try:
+            pipe.send_bytes(message)
+            result, error = pipe.recv()
+        except (EOFError, OSError):
+            raise UserError(
+                "a worker process died, perhaps for lack of memory; run the command again, with fewer --jobs if need be"
+            ) from None
+        if error:
+            raise error
+        return result
+
+    def _start(self) -> Connection:
+        context = multiprocessing.get_context("spawn")  # faiss and OpenGL hang in a forked child
+        self._own.pipe, theirs = context.Pipe()
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})  # the worker inherits this: the parent answers Ctrl-C
+        with self._starting, theirs:
+            if not self._closed:
+                process = context.Process(target=_serve, args=(theirs,), daemon=True)
+                process.start()
+                self._processes.append(process)
+        return self._own.pipe
 
 
-def _start_worker(lifeline: Any) -> None:
+def _serve(pipe: Connection) -> None:
     def die_with_parent() -> None:
-        lifeline.poll(None)
+        if parent := multiprocessing.parent_process():
+            parent.join()
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     threading.Thread(target=die_with_parent, daemon=True).start()
     use_one_thread()
+    with suppress(EOFError, OSError):  # the parent has gone
+        while True:
+            pipe.send_bytes(_answer(pipe.recv_bytes()))
 
 
-@contextmanager
-def _environment(values: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in values if name in os.environ}
-    os.environ.update(values)
+def _answer(message: bytes) -> bytes:
     try:
-        yield
-    finally:
-        for name in values:
-            del os.environ[name]
-        os.environ.update(before)
+        function, task = pickle.loads(message)
+        return pickle.dumps((function(task), None))
+    except Exception as error:
+        error.add_note(f"In a worker process:\n{traceback.format_exc()}")
+        return pickle.dumps((None, error))
 
 
 @contextmanager
 def _one_thread_for_now() -> Iterator[None]:
     from threadpoolctl import threadpool_limits
 
-    with _environment(_ONE_THREAD), threadpool_limits(1):
-        yield
+    before = {name: os.environ[name] for name in _ONE_THREAD if name in os.environ}
+    os.environ.update(_ONE_THREAD)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        for name in _ONE_THREAD:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def thread_map(function: Callable[[Task], Result], tasks: Iterable[Task], jobs: int | None = None) -> Iterator[Result]:

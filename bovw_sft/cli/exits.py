@@ -66,8 +66,7 @@ def stop_on_signals() -> None:
     """
 
     def stop(number: int, _frame: object) -> None:
-        signal.signal(number, signal.SIG_DFL)
-        os.write(2, b"\n" * os.isatty(2) + b"Stopped; finished work is kept, so run the command again to go on\n")
+        os.write(2, b"\n" * os.isatty(2) + b"Stopped; finished work is kept\n")
         os._exit(128 + number)
 
     for number in (signal.SIGINT, signal.SIGTERM):

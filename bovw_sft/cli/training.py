@@ -59,8 +59,7 @@ def _run(only: str | None, work: Path, jobs: int | None, scheduler: str | None, 
     from bovw_sft.stages import runner
     from bovw_sft.stages.request import Options
 
-    with Workers(jobs, scheduler) as workers:
-        outcome = runner.train(work, Options(**given), workers, say, only)
+    outcome = runner.train(work, Options(**given), Workers(jobs, scheduler), say, only)
     if not outcome.built and sys.stderr.isatty():
         say("Everything is up to date")
     finish(outcome.unreadable)

@@ -45,8 +45,9 @@ class Changes:
 
     def summary(self) -> str:
         """Such as "2 added, 1 removed"; empty if nothing changed."""
-        counts = {"added": self.added, "edited": self.edited, "renamed": self.moved, "removed": self.removed}
-        return ", ".join(f"{len(items)} {verb}" for verb, items in counts.items() if items)
+        counts = len(self.added), len(self.edited), len(self.moved), len(self.removed)
+        verbs = "added", "edited", "renamed", "removed"
+        return ", ".join(f"{count} {verb}" for count, verb in zip(counts, verbs, strict=True) if count)
 
     def moved_pdf_pages(self) -> str:
         """A line about PDF pages whose ids have changed; empty if none has."""

@@ -61,6 +61,11 @@ def survey(folder: WorkFolder, request: Request, known: Catalogue, workers: Work
     def mapper(function: Callable[[str], Any], paths: list[str]) -> Iterable[Any]:
         return workers.map(function, paths, "scan") if len(paths) > _FEW_FILES else map(function, paths)
 
+    if known.items and (missing := next((path for path in request.sources if not Path(path).exists()), None)):
+        raise UserError(
+            f"the source {missing} is missing, so nothing was changed; check the path and that its drive is mounted, "
+            "or name the sources that remain with --replace"
+        )
     items: dict[str, Item] = {}
     problems: dict[str, str] = {}
     # A given width comes first, so that it wins where two sources hold one file.

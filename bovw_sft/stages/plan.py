@@ -22,7 +22,7 @@ class State:
 
     provenance: Provenance  # what `<stage>.h5` should be made from
     artifact: Artifact | None  # that file as it is, if it is sound
-    pending: list[Subject]  # whose shards are missing or damaged
+    pending: list[Subject]  # whose objects to do
     reasons: list[str]  # why it is out of date; none if it is not
 
 

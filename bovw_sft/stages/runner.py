@@ -47,11 +47,14 @@ def train(
     only: str | None = None,
     stages: Sequence[Stage] = STAGES,
 ) -> Outcome:
-    """Bring every stage up to date, or `only` one. The first stage also reads the sources."""
+    """Bring every stage up to date, or `only` one. The first stage also reads the sources.
+
+    `workers` are started once the work folder is locked, and stopped before it is released.
+    """
     Request.remembered(work).updated(options, work).settings()  # a mistake in the options creates no folder
     folder = WorkFolder(work)
     wanted = [stage for stage in stages if only in (None, stage.name)]
-    with folder.locked():
+    with folder.locked(), workers:
         request = Request.remembered(work).updated(options, work)
         folder.find(folder.artifact_path(INDEX))  # refuses a foreign or newer index before any work is done
         damaged: set[Path] = set()

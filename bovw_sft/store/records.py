@@ -90,7 +90,7 @@ def _adapter(hint: Any) -> TypeAdapter:
 
 @cache
 def _holds_arrays(hint: Any) -> bool:
-    parts = _hints(hint).values() if is_dataclass(hint) else get_args(hint)
+    parts = get_type_hints(hint).values() if is_dataclass(hint) else get_args(hint)
     return _is_array(hint) or any(_holds_arrays(part) for part in parts)
 
 

@@ -75,4 +75,4 @@ def read_seal(file: BinaryIO, path: Path, *, verify: bool) -> Seal:
 
 def _checksum(file: BinaryIO) -> str:
     file.seek(SEAL_BYTES)
-    return hashlib.file_digest(file, "sha256").hexdigest()[:HASH_DIGITS]  # type: ignore[arg-type]
+    return hashlib.file_digest(file, "sha256").hexdigest()[:HASH_DIGITS]  # type: ignore[call-overload]
