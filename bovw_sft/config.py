@@ -24,6 +24,10 @@ class ViewSettings(Section):
     max_tilt_deg: Annotated[float, Field(ge=0, le=80)]
     degradation: Share
 
+    @property
+    def views(self) -> int:
+        return self.bends * self.cameras
+
 
 class RenderSettings(Section):
     learning: ViewSettings

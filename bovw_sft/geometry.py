@@ -40,6 +40,12 @@ class Artwork:
     size_mm: tuple[float, float]  # width, height
     alpha: np.ndarray | None = None  # (H, W) uint8, only for a cut-out
 
+    @property
+    def extent(self) -> tuple[float, float]:
+        """The picture's width and height over its long side."""
+        height, width = self.rgb.shape[:2]
+        return width / max(width, height), height / max(width, height)
+
 
 @dataclass(frozen=True)
 class View:

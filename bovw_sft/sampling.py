@@ -13,23 +13,25 @@ def sample_patch(
 
     `axes` is the row-major 2x2 matrix from grid steps to pixels. The image's border is repeated beyond it.
     """
+    f = np.float32
     height, width = image.shape
+    xi, xj, yi, yj = f(axes[0]), f(axes[1]), f(axes[2]), f(axes[3])
+    x0, y0 = f(x) - f((side - 1) / 2) * (xi + xj), f(y) - f((side - 1) / 2) * (yi + yj)
+    zero, right, bottom = f(0), f(width - 1.01), f(height - 1.01)
+    # Addresses are worked out in a loop of their own, which vectorises. Unsigned ones need no check for wrapping.
+    at, fractions = np.empty(side * side, np.uint32), np.empty((2, side * side), np.float32)
+    for n in range(side * side):
+        j = np.floor((f(np.int32(n)) + f(0.5)) * f(1 / side))
+        i = f(np.int32(n)) - j * f(side)
+        px, py = x0 + i * xi + j * xj, y0 + i * yi + j * yj
+        px, py = px if px > zero else zero, py if py > zero else zero
+        px, py = px if px < right else right, py if py < bottom else bottom
+        column, row = np.floor(px), np.floor(py)
+        fractions[0, n], fractions[1, n] = px - column, py - row
+        at[n] = np.int32(row) * np.int32(width) + np.int32(column)
     flat = image.reshape(-1)
-    xi, xj, yi, yj = np.float32(axes[0]), np.float32(axes[1]), np.float32(axes[2]), np.float32(axes[3])
-    half = np.float32((side - 1) / 2)
-    x0, y0 = np.float32(x) - half * (xi + xj), np.float32(y) - half * (yi + yj)
-    zero, right, bottom = np.float32(0), np.float32(width - 1.01), np.float32(height - 1.01)
-    one, stride = np.uint32(1), np.uint32(width)  # unsigned indices spare the check for negative ones
-    for j in range(side):
-        row_x, row_y = x0 + np.float32(j) * xj, y0 + np.float32(j) * yj
-        for i in range(side):
-            px, py = row_x + np.float32(i) * xi, row_y + np.float32(i) * yi
-            px, py = px if px > zero else zero, py if py > zero else zero
-            px, py = px if px < right else right, py if py < bottom else bottom
-            column, row = np.uint32(px), np.uint32(py)
-            fx, fy = px - np.float32(column), py - np.float32(row)
-            at = row * stride + column
-            a, b = np.float32(flat[at]), np.float32(flat[at + one])
-            c, d = np.float32(flat[at + stride]), np.float32(flat[at + stride + one])
-            top, low = a + fx * (b - a), c + fx * (d - c)
-            out[np.uint32(j * side + i)] = top + fy * (low - top)
+    beside, below, diagonal = flat[1:], flat[width:], flat[width + 1 :]
+    for n in range(side * side):
+        a, b, c, d = f(flat[at[n]]), f(beside[at[n]]), f(below[at[n]]), f(diagonal[at[n]])
+        top, low = a + fractions[0, n] * (b - a), c + fractions[0, n] * (d - c)
+        out[n] = top + fractions[1, n] * (low - top)

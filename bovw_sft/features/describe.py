@@ -11,7 +11,7 @@ _BINS = 36
 _SECOND_PEAK = 0.8  # Lowe's
 _COMPASS_SIDE, _COMPASS_STEP, _COMPASS_SIGMA = 11, 1.0, 1.9  # the orientation grid; step and window in sigmas
 _SIDE, _STEP = 18, 0.8  # the descriptor grid: four cells of four gradients, and a border
-_SPAN = 16 * _SIDE  # gradients are kept in rows of _SIDE, whose last two places have no weight
+_CELL_TOPS = np.array([0, 2, 6, 8])  # each cell draws on eight rows of gradients, from this one
 _CLIP = 0.2  # Lowe's limit on one bin
 
 
@@ -38,9 +38,9 @@ def describe(octave: np.ndarray, extrema: np.ndarray) -> tuple[np.ndarray, np.nd
     """Frames (M, 4) in the octave's pixels and descriptors (M, 128): one or two for each row of `extrema`."""
     frames = np.empty((2 * len(extrema), 4), np.float32)
     descriptors = np.empty((2 * len(extrema), DESCRIPTOR_SIZE), np.uint8)
-    patch = np.zeros(_SIDE * _SIDE + 2, np.float32)
-    channels = np.empty((8, _SPAN), np.float32)
-    pooled = np.empty((32, 16), np.float32)
+    patch = np.zeros(_SIDE * _SIDE, np.float32)
+    channels = np.empty(16 * 8 * 16, np.float32)
+    pooled = np.empty(4 * 8 * 16, np.float32)
     histogram = np.empty(DESCRIPTOR_SIZE, np.float32)
     count = 0
     for n in range(len(extrema)):
@@ -49,7 +49,7 @@ def describe(octave: np.ndarray, extrema: np.ndarray) -> tuple[np.ndarray, np.nd
         image = octave[int(layer + 0.5)]
         step = _COMPASS_STEP * sigma
         sample_patch(image, x, y, (step, 0.0, 0.0, step), _COMPASS_SIDE, patch)
-        for angle in _orientations(patch, channels[0], channels[1], histogram):
+        for angle in _orientations(patch, channels, pooled, histogram):
             if np.isnan(angle):
                 continue
             cos, sin = _STEP * sigma * np.cos(angle), _STEP * sigma * np.sin(angle)
@@ -102,38 +102,40 @@ def _orientations(patch: np.ndarray, bins: np.ndarray, weights: np.ndarray, vote
 
 @kernel
 def _split_gradients(patch: np.ndarray, channels: np.ndarray) -> None:
-    """Write each gradient as a sum of the two nearest of eight directions, which needs no arctangent."""
+    """Write each gradient as a sum of the two nearest of eight directions, which needs no arctangent.
+
+    `channels` is flat: 16 rows of 8 directions of 16 columns.
+    """
     zero, root2 = np.float32(0), np.float32(np.sqrt(2))
-    for half in range(2):
-        sign = np.float32(1 - 2 * half)
-        east, south_east = channels[4 * half], channels[4 * half + 1]
-        south, south_west = channels[4 * half + 2], channels[4 * half + 3]
-        for n in range(_SPAN):
-            gx = sign * (patch[n + _SIDE + 2] - patch[n + _SIDE])
-            gy = sign * (patch[n + 2 * _SIDE + 1] - patch[n + 1])
-            a, b, c, d = gx - abs(gy), gx if gx < gy else gy, gy - abs(gx), -gx if -gx < gy else gy
-            east[n] = a if a > zero else zero
-            south_east[n] = root2 * b if b > zero else zero
-            south[n] = c if c > zero else zero
-            south_west[n] = root2 * d if d > zero else zero
+    for row in range(16):
+        for column in range(16):
+            n, at = row * _SIDE + column, row * 128 + column
+            gx, gy = patch[n + _SIDE + 2] - patch[n + _SIDE], patch[n + 2 * _SIDE + 1] - patch[n + 1]
+            for half in range(2):
+                a, b, c, d = gx - abs(gy), gx if gx < gy else gy, gy - abs(gx), -gx if -gx < gy else gy
+                channels[at + 64 * half] = a if a > zero else zero
+                channels[at + 64 * half + 16] = root2 * b if b > zero else zero
+                channels[at + 64 * half + 32] = c if c > zero else zero
+                channels[at + 64 * half + 48] = root2 * d if d > zero else zero
+                gx, gy = -gx, -gy
 
 
 @kernel
 def _pool(channels: np.ndarray, pooled: np.ndarray, histogram: np.ndarray) -> None:
     """Sum the channels over the 4x4 cells, first down the rows and then along them."""
-    for channel in range(8):
-        for column in range(16):
-            for cell in range(4):
-                total = np.float32(0)
-                for row in range(16):
-                    total += _CELL_WEIGHTS[cell, row] * channels[channel, row * _SIDE + column]
-                pooled[cell * 8 + channel, column] = total
+    for cell in range(4):
+        top = np.uint64(_CELL_TOPS[cell])
+        w0, w1, w2, w3, w4, w5, w6, w7 = _CELL_WEIGHTS[cell, top : top + np.uint64(8)]
+        rows, out = channels[128 * _CELL_TOPS[cell] :], pooled[128 * cell :]
+        for n in range(128):
+            upper = w0 * rows[n] + w1 * rows[n + 128] + w2 * rows[n + 256] + w3 * rows[n + 384]
+            out[n] = upper + w4 * rows[n + 512] + w5 * rows[n + 640] + w6 * rows[n + 768] + w7 * rows[n + 896]
     for line in range(32):
         for cell in range(4):
             total = np.float32(0)
             for column in range(16):
-                total += _CELL_WEIGHTS[cell, column] * pooled[line, column]
-            histogram[line // 8 * 32 + cell * 8 + line % 8] = total
+                total += _CELL_WEIGHTS[cell, column] * pooled[16 * line + column]
+            histogram[4 * line + cell] = total
 
 
 @kernel

@@ -77,13 +77,17 @@ def _refine(
     up, down = rows[layer, above, x], rows[layer, below, x]
     finer, coarser = rows[layer - 1, middle, x], rows[layer + 1, middle, x]
     xx, yy, ss = left + right - 2 * value, up + down - 2 * value, finer + coarser - 2 * value
-    xy = (rows[layer, below, x + 1] - rows[layer, below, x - 1] - rows[layer, above, x + 1] + rows[layer, above, x - 1]) / 4
+    xy = (
+        rows[layer, below, x + 1] - rows[layer, below, x - 1] - rows[layer, above, x + 1] + rows[layer, above, x - 1]
+    ) / 4
     minor = xx * yy - xy * xy
     if (xx + yy) ** 2 * _EDGE_RATIO >= (_EDGE_RATIO + 1) ** 2 * minor:
         return 0.0, 0.0, 0.0, 0.0
     xs = (rows[layer + 1, middle, x + 1] - rows[layer + 1, middle, x - 1]) / 4
     xs -= (rows[layer - 1, middle, x + 1] - rows[layer - 1, middle, x - 1]) / 4
-    ys = (rows[layer + 1, below, x] - rows[layer + 1, above, x] - rows[layer - 1, below, x] + rows[layer - 1, above, x]) / 4
+    ys = (
+        rows[layer + 1, below, x] - rows[layer + 1, above, x] - rows[layer - 1, below, x] + rows[layer - 1, above, x]
+    ) / 4
     gx, gy, gs = (right - left) / 2, (down - up) / 2, (coarser - finer) / 2
     # Eliminate x and y, solve for the layer, and substitute back.
     px, py = (yy * gx - xy * gy) / minor, (xx * gy - xy * gx) / minor

@@ -10,16 +10,29 @@ from bovw_sft.features.keypoints import DESCRIPTOR_SIZE, Features
 from bovw_sft.features.pyramid import LAYERS, gaussian_octaves
 from bovw_sft.jit import kernel
 
+_REFERENCE_AREA_PX = 1280 * 720
+_FEWEST_KEYPOINTS = 150
+_LEAST_ENLARGEMENT, _MOST_ENLARGEMENT = 1.3, 2.5
 _SPREAD_CELL_PX = 48
 _CROWDING = 0.8  # how strongly a keypoint's priority falls with the number of better ones in its cell
 _COARSENESS = 0.6  # how strongly it rises with scale: coarse keypoints survive blur and noise
 
 
-def extract(grey: np.ndarray, settings: ExtractSettings, limit: int) -> Features:
-    """The features of a grey image, from at most `limit` keypoints."""
+def extract(grey: np.ndarray, settings: ExtractSettings, density: float = 1.0) -> Features:
+    """The features of a grey image. `density` multiplies the number of keypoints that the settings allow."""
+    limit = max(round(density * settings.keypoints * grey.size / _REFERENCE_AREA_PX), _FEWEST_KEYPOINTS)
     if settings.extractor == "opencv":
         return opencv_sift(grey, limit)
     return tuned_sift(grey, limit, settings.contrast)
+
+
+def enlarged(grey: np.ndarray, settings: ExtractSettings) -> np.ndarray:
+    """A small picture scaled up towards 1280x720, since the tuned extractor does not double its input."""
+    scale = min((_REFERENCE_AREA_PX / grey.size) ** 0.5, _MOST_ENLARGEMENT)
+    if settings.extractor == "opencv" or scale < _LEAST_ENLARGEMENT:
+        return grey
+    height, width = grey.shape
+    return cv2.resize(grey, (round(width * scale), round(height * scale)), interpolation=cv2.INTER_CUBIC)
 
 
 def tuned_sift(grey: np.ndarray, limit: int, contrast: float) -> Features:

@@ -1,0 +1,73 @@
+"""The three steps of a query, from a picture's features to verified candidates."""
+
+from functools import cache, lru_cache
+
+import numpy as np
+
+from bovw_sft.features.keypoints import Features
+from bovw_sft.features.matches import Matches
+from bovw_sft.recognition.index import Model
+from bovw_sft.recognition.search import Candidate, verify_best_first, winners
+from bovw_sft.retrieval.descriptor_sets import query_vector
+from bovw_sft.retrieval.ranking import Hypothesis, match_exhaustively, shortlist_by_votes
+from bovw_sft.sft.alignment import mipmap
+from bovw_sft.sft.outliers import Seed, find_seed
+from bovw_sft.sft.verification import check_appearance, fit_matches
+
+_CACHED_PICTURES = 64
+
+
+class Matcher:
+    """Finds a model's objects in grey pictures. Safe to call from several threads."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.picture = lru_cache(_CACHED_PICTURES)(model.gallery.picture)
+
+    def detect(self, grey: np.ndarray, features: Features) -> list[Candidate]:
+        """The objects in a picture, best first."""
+        candidates = self.candidates(grey, features)
+        if self.model.config.query.appearance:
+            return winners(candidates, grey.shape)
+        return sorted((c for c in candidates if c.accepted), key=lambda c: -c.odds)
+
+    def candidates(self, grey: np.ndarray, features: Features) -> list[Candidate]:
+        """Every hypothesis that could be fitted, accepted or not."""
+        return self.verify(grey, self.hypotheses(features))
+
+    def hypotheses(self, features: Features) -> list[Hypothesis]:
+        """Steps one and two: the objects that may be there, in rank order."""
+        model, settings = self.model, self.model.config.query
+        if model.combined_set is None:
+            objects = len(model.gallery.extents)
+            return shortlist_by_votes(features, model.vocabulary, model.inverted_file, objects, settings.codes)
+        margins = self.similarities(features) - model.decision.retrieval
+        ranked = np.argsort(-margins, kind="stable")[: min(settings.hypotheses, np.count_nonzero(margins >= 0))]
+        return [match_exhaustively(features, model.vocabulary, model.inverted_file, n) for n in ranked.tolist()]
+
+    def similarities(self, features: Features) -> np.ndarray:
+        """The cosine (N,) between the picture and each object. The model must rank by cosine."""
+        model = self.model
+        assert model.combined_set is not None
+        assigned = model.vocabulary.assign(features.descriptors, model.config.vocab.ratio)
+        return model.combined_set.similarities(*query_vector(assigned, model.combined_set.idf))
+
+    def verify(self, grey: np.ndarray, hypotheses: list[Hypothesis]) -> list[Candidate]:
+        """Step three."""
+        gallery, decision, settings = self.model.gallery, self.model.decision, self.model.config.query
+        photo = cache(lambda: mipmap(grey))
+
+        def verify(number: int, matches: Matches, seed: Seed) -> Candidate | None:
+            fit = fit_matches(matches, seed, gallery.extent(number))
+            if settings.appearance:
+                checked = check_appearance(fit, photo(), gallery.thumbnail(number), lambda: self.picture(number))
+                if checked is None:
+                    return None
+                fit = checked
+            odds = float(decision.odds(fit.evidence))
+            return Candidate(number, seed.support, fit, odds, odds >= decision.verification[number])
+
+        if self.model.combined_set is None:
+            return verify_best_first(hypotheses, verify, decision.retrieval, settings.hypotheses, grey.shape)
+        verified = (verify(h.number, h.matches, find_seed(h.matches)) for h in hypotheses if len(h.matches))
+        return [candidate for candidate in verified if candidate]

@@ -1,0 +1,87 @@
+"""Sum up a verification as a few numbers, which say whether the whole page agrees with the photo."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bovw_sft.jit import kernel
+from bovw_sft.sft.alignment import BLANK, FOUND, Patches
+
+_FULL_CONTRAST = 15.0  # a patch this strong shows through blur and noise; a weaker one counts for less
+_NEAR = 0.09  # of the long side: wrinkles spoil patches here and there, but another page spoils whole regions
+_FOREIGN_CONTRAST = 6.0  # in the page's grey levels: more than shading, creases and noise put on blank paper
+_TONE_TOLERANCE = 0.35  # of the logarithm of brightness
+
+
+class Evidence(NamedTuple):
+    """Shares are of the part of the page that is in the picture, and patches count by their contrast."""
+
+    inliers: float  # logarithm of their number
+    found: float = 0.0  # logarithm of the number of patches found, straight edges counting little
+    agreement: float = 0.0  # share of the textured patches that were found
+    reach: float = 0.0  # share of them that are near one that was found
+    fidelity: float = 0.0  # mean correlation of those found, from 0 at the least that counts to 1
+    contradiction: float = 0.0  # share of them, beyond reach, where the photo shows other detail
+    intrusion: float = 0.0  # detail in the photo where the page is blank, as a share of all detail
+    tone: float = 0.0  # share of all patches that are as bright as they should be
+    framed: float = 0.0  # share of the page that is in the picture and not folded away
+
+
+def weigh(patches: Patches, inliers: int) -> Evidence:
+    return Evidence(
+        float(np.log1p(inliers)),
+        *_weigh(
+            patches.xy,
+            np.stack([patches.page_contrast, patches.page_brightness, patches.isotropy]),
+            np.stack([patches.correlation, patches.contrast, patches.brightness, patches.scale]),
+            max(_NEAR, 1.5 * patches.spacing),
+        ),
+    )
+
+
+@kernel
+def _weigh(xy: np.ndarray, page: np.ndarray, photo: np.ndarray, near: float) -> tuple[float, ...]:
+    page_contrast, page_brightness, isotropy = page[0], page[1], page[2]
+    correlation, contrast, brightness, scale = photo[0], photo[1], photo[2], photo[3]
+    hits = np.flatnonzero(correlation > FOUND)
+    if len(hits) == 0:
+        return 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+    gain = contrast[hits].sum() / page_contrast[hits].sum()
+    textured = found = distinct = reached = fidelity = contradicted = intruded = toned = framed = 0.0
+    for n in range(len(xy)):
+        weight = min(page_contrast[n] / _FULL_CONTRAST, 1.0) if page_contrast[n] > BLANK else 0.0
+        if scale[n] == 0:
+            textured += 0.25 * weight  # what cannot be seen is mild evidence against
+            continue
+        # The light on this patch is guessed from the found patches around it.
+        closest, lit, printed = np.inf, 0.0, 0.0
+        for k in hits:
+            squared = (xy[k, 0] - xy[n, 0]) ** 2 + (xy[k, 1] - xy[n, 1]) ** 2
+            closest = min(closest, squared)
+            pull = 1 / (squared + 0.02)
+            lit, printed = lit + pull * (brightness[k] + 15), printed + pull * (page_brightness[k] + 15)
+        ratio = (brightness[n] + 15) / (page_brightness[n] + 15) * printed / lit
+        framed += 1
+        toned += np.exp(-((np.log(ratio) / _TONE_TOLERANCE) ** 2))
+        textured += weight
+        detail = contrast[n] / gain
+        if correlation[n] > FOUND:
+            found += weight
+            distinct += min(0.2 + 2 * isotropy[n], 1.0)
+            fidelity += weight * (correlation[n] - FOUND) / (1 - FOUND)
+        elif weight == 0 and detail > _FOREIGN_CONTRAST and contrast[n] > BLANK:
+            intruded += min(detail / _FULL_CONTRAST, 1.0)
+        if closest < near**2:
+            reached += weight
+        elif detail > 0.4 * page_contrast[n]:
+            contradicted += weight
+    return (
+        np.log1p(distinct),
+        found / textured,
+        reached / textured,
+        fidelity / found,
+        contradicted / textured,
+        intruded / (intruded + textured),
+        toned / framed,
+        framed / len(xy),
+    )

@@ -1,0 +1,70 @@
+"""Verify one hypothesis: grow a warp through its matches, then compare the page with the photo through the warp."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bovw_sft.features.matches import Matches
+from bovw_sft.sft.alignment import Mipmap, align
+from bovw_sft.sft.correlation import PATCH
+from bovw_sft.sft.evidence import Evidence, weigh
+from bovw_sft.sft.outliers import Seed, grow_warp
+from bovw_sft.sft.warp import Warp
+
+THUMBNAIL_PX = 160  # long side of the page at the first, coarse look
+_FINE_LIMITS_PX = (128, 352)
+_FINE_SHARE = 0.62  # of the page's size in the photo, which is seldom sharp to the pixel
+_FEWEST_INLIERS = 2
+_FEWEST_PATCHES = 3
+_LEAST_AGREEMENT = 0.1  # a coarse look that finds less than this is not worth a fine one
+_MANY_INLIERS = 12  # so many deserve the fine look anyway: small print is invisible in a thumbnail
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A page laid onto the photo."""
+
+    warp: Warp
+    inliers: np.ndarray  # (M,) bool, over the hypothesis's matches
+    xy: np.ndarray  # (K, 2) on the page: the inliers and the patches that were found
+    pixels: np.ndarray  # (K, 2) their places in the photo
+    spacing_px: float  # how far around each of those points the photo is explained
+    evidence: Evidence
+
+
+def fit_matches(matches: Matches, seed: Seed, extent: tuple[float, float]) -> Fit:
+    """The paper's verification, whose only evidence is the number of inliers."""
+    warp, inliers = grow_warp(matches, seed, extent)
+    evidence = Evidence(float(np.log1p(inliers.sum())))
+    size_px = float(np.linalg.norm(matches.jacobian[seed.row])) / np.sqrt(2)
+    return Fit(warp, inliers, matches.xy[inliers], matches.pixels[inliers], 0.06 * size_px, evidence)
+
+
+def check_appearance(fit: Fit, photo: Mipmap, thumbnail: np.ndarray, picture: Callable[[], np.ndarray]) -> Fit | None:
+    """Refine a fit by the grey page, first as a thumbnail and then finely. None if the two look nothing alike."""
+    inliers = len(fit.xy)
+    if inliers < _FEWEST_INLIERS:
+        return None
+    coarse_px = int(np.clip(_FINE_SHARE * _size_px(fit.warp, fit.xy), 96, THUMBNAIL_PX))
+    coarse = align(photo, thumbnail, coarse_px, PATCH * 3 // 4, fit.warp, fit.xy)
+    if inliers < _MANY_INLIERS and (
+        coarse.found.sum() < _FEWEST_PATCHES or weigh(coarse, inliers).agreement < _LEAST_AGREEMENT
+    ):
+        return None
+    known = np.concatenate([fit.xy, coarse.xy[coarse.found]])
+    size_px = _size_px(fit.warp, known)
+    fine_px = int(np.clip(_FINE_SHARE * size_px, *_FINE_LIMITS_PX))
+    fine = align(photo, picture(), fine_px, min(PATCH, fine_px // 18), fit.warp, known)
+    if not fine.found.any():
+        return None
+    xy, pixels = np.concatenate([fit.xy, fine.xy[fine.found]]), np.concatenate([fit.pixels, fine.pixels[fine.found]])
+    return Fit(fit.warp, fit.inliers, xy, pixels, fine.spacing * size_px, weigh(fine, inliers))
+
+
+def _size_px(warp: Warp, xy: np.ndarray) -> float:
+    """The long side that the page would have in the photo if all of it were scaled as it is around `xy`."""
+    step = 0.01
+    here, right, below = warp((xy + np.array([[0, 0], [step, 0], [0, step]])[:, None]).reshape(-1, 2)).reshape(3, -1, 2)
+    (a, c), (b, d) = (right - here).T, (below - here).T
+    return float(np.sqrt(np.abs(a * d - b * c)).mean() / step)

@@ -1,0 +1,55 @@
+"""Per-object results inside a stage's one artifact, kept from run to run for as long as the vocabulary is the same."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeVar
+
+from bovw_sft.stages.context import Run, Subject
+from bovw_sft.store.artifact import Artifact, Reader, Writer
+
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """Names one training of the vocabulary, which outlives changes to the catalogue."""
+
+    vocabulary: str
+
+
+def for_each_object(
+    run: Run, out: Writer, group: str, cls: type[Record], work: Callable[[Subject], Record]
+) -> Iterator[Record]:
+    """Yield each subject's record and store it in `group`. Only those that the last run lacks are worked out."""
+    with run.artifact("vocab").open(verify=False) as stored:
+        lineage = stored.load(Lineage, "lineage")
+    out.save(lineage, "lineage")
+    with ExitStack() as stack:
+        old = stack.enter_context(run.previous.open()) if run.previous else None
+        kept = set(old.group[group]) if old and old.load(Lineage, "lineage") == lineage else set()
+        fresh = run.map(work, [subject for subject in run.subjects if subject.content not in kept])
+        for subject in run.subjects:
+            name = f"{group}/{subject.content}"
+            record = old.load(cls, name) if old and subject.content in kept else next(fresh)
+            out.save(record, name)
+            yield record
+        next(fresh, None)  # lets the progress bar finish
+
+
+def load_for_object(artifact: Artifact, group: str, cls: type[Record], subject: Subject) -> Record:
+    """One record that `for_each_object` stored."""
+    return _opened(artifact)[0].load(cls, f"{group}/{subject.content}")
+
+
+@lru_cache(maxsize=4)
+def load_once(artifact: Artifact, cls: type[Record], name: str = "/") -> Record:
+    """A large record, mapped once in each worker."""
+    return artifact.load(cls, name, mapped=True)
+
+
+@lru_cache(maxsize=2)
+def _opened(artifact: Artifact) -> tuple[Reader, ExitStack]:
+    stack = ExitStack()
+    return stack.enter_context(artifact.open()), stack

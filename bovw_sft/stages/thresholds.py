@@ -1,0 +1,82 @@
+"""The thresholds stage: try a draft of the index on the validation and decoy views, learn from that, and publish."""
+
+import json
+from dataclasses import replace
+from functools import lru_cache, partial
+
+import numpy as np
+
+from bovw_sft.features.keypoints import Features
+from bovw_sft.ragged import Ragged
+from bovw_sft.recognition.calibration import first_decision, learn_decision
+from bovw_sft.recognition.gallery import Gallery
+from bovw_sft.recognition.index import Index, Listing, Model
+from bovw_sft.recognition.matcher import Matcher
+from bovw_sft.recognition.trials import Trials, TrialView, run_trials
+from bovw_sft.retrieval.combined_set import CombinedSet
+from bovw_sft.retrieval.inverted_file import build_inverted_file
+from bovw_sft.retrieval.vocabulary import Vocabulary
+from bovw_sft.stages.context import Run, Subject
+from bovw_sft.stages.ctds import Entry, template_descriptor
+from bovw_sft.stages.render import read_views
+from bovw_sft.stages.reuse import for_each_object, load_for_object, load_once
+from bovw_sft.stages.tds import Frequencies
+from bovw_sft.store.artifact import Artifact, Writer
+
+
+def build(run: Run, out: Writer) -> None:
+    model = _draft(run)
+    with run.scratch("draft") as draft:
+        draft.save(model)
+    trials = list(for_each_object(run, out, "trials", Trials, partial(_try, run.artifact("draft"))))
+    decision = learn_decision(trials, model.contents, run.config)
+    out.save(decision)
+    with run.publish() as index:
+        index.save(Index(replace(model, decision=decision), _listing(run)))
+
+
+def _draft(run: Run) -> Model:
+    vocabulary, tds = run.artifact("vocab").load(Vocabulary), run.artifact("tds")
+    entries = [load_for_object(run.artifact("ctds"), "entries", Entry, subject) for subject in run.subjects]
+    combined_set = None
+    if run.config.query.ranking == "cosine":
+        vectors = (template_descriptor(tds, it, entry.chosen) for it, entry in zip(run.subjects, entries, strict=True))
+        words, weights = zip(*vectors, strict=True)
+        combined_set = CombinedSet(Ragged.from_rows(words), np.concatenate(weights), load_once(tds, Frequencies).idf)
+    return Model(
+        run.config,
+        [subject.content for subject in run.subjects],
+        vocabulary,
+        build_inverted_file([entry.postings for entry in entries], len(vocabulary)),
+        combined_set,
+        Gallery.of([entry.portrait for entry in entries]),
+        first_decision(run.config, len(entries)),
+    )
+
+
+def _listing(run: Run) -> Listing:
+    rows = [(number, item) for number, subject in enumerate(run.subjects) for item in run.items(subject)]
+    return Listing(
+        np.array([number for number, _ in rows]),
+        [item.id for _, item in rows],
+        np.array([item.size_mm for _, item in rows]),
+        [item.size_source for _, item in rows],
+        [json.dumps(item.metadata) for _, item in rows],
+    )
+
+
+@lru_cache(maxsize=1)
+def _matcher(draft: Artifact) -> Matcher:
+    return Matcher(draft.load(Model, mapped=True))
+
+
+def _try(draft: Artifact, subject: Subject) -> Trials:
+    with subject.shard("extract").open() as stored:
+        views = (
+            TrialView(view.pixels, features, view.surface, view.camera, view.visible, split == "decoy")
+            for split in ("validation", "decoy")
+            for view, features in zip(
+                read_views(subject, split, colour=False), stored.each(Features, split), strict=True
+            )
+        )
+        return run_trials(_matcher(draft), subject.content, views)

@@ -1,0 +1,51 @@
+"""The vocab stage: visual words from the descriptors of the complete keypoints."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from bovw_sft.features.tracks import Tracks
+from bovw_sft.retrieval.vocabulary import Vocabulary
+from bovw_sft.stages.context import Run, Subject
+from bovw_sft.stages.reuse import Lineage
+from bovw_sft.store.artifact import Writer
+
+_WORDS_AN_OBJECT = 60  # about 40 postings a word, which balances finding a word against scanning its list
+_MOST_WORDS = 2**18
+_SAMPLES_A_WORD = 24
+_FEWEST_SAMPLES = 100_000
+_OUTGROWN = 2  # the words are learned again once under half of the catalogue had a part in them
+
+
+@dataclass(frozen=True)
+class _Origin:
+    contents: list[str]  # the pictures that the words were learned from
+
+
+def build(run: Run, out: Writer) -> None:
+    contents = [subject.content for subject in run.subjects]
+    origin = run.previous.load(_Origin, "origin") if run.previous else _Origin([])
+    if run.previous and _OUTGROWN * len(set(origin.contents).intersection(contents)) > len(contents):
+        vocabulary = run.previous.load(Vocabulary)
+    else:
+        vocabulary, origin = _learn(run), _Origin(contents)
+    out.save(vocabulary)
+    out.save(origin, "origin")
+    out.save(Lineage(hashlib.sha256(vocabulary.words.data).hexdigest()), "lineage")
+
+
+def _learn(run: Run) -> Vocabulary:
+    from bovw_sft.retrieval.clustering import train_vocabulary
+
+    settings, rng = run.config.vocab, run.rng()
+    words = settings.words or min(_WORDS_AN_OBJECT * len(run.subjects), _MOST_WORDS)
+    quota = -(-max(_SAMPLES_A_WORD * words, _FEWEST_SAMPLES) // len(run.subjects))
+    sample = np.concatenate(list(run.map(partial(_sample, quota), run.subjects)))
+    return train_vocabulary(sample[rng.permutation(len(sample))], words, settings, int(rng.integers(2**31)))
+
+
+def _sample(quota: int, subject: Subject) -> np.ndarray:
+    tracks = subject.shard("extract").load(Tracks, "tracks")
+    return tracks.descriptors[subject.rng("vocab").permutation(tracks.first())[:quota]]
