@@ -23,7 +23,7 @@ class Cluster:
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its troubles reach the user as one line
         self._address = address
         try:
-            self._client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+            self._client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S)
         except (OSError, ValueError, TypeError):
             raise UserError(
                 f"no Dask scheduler answers at {address}; start `dask scheduler` and give the address that it prints"

@@ -14,6 +14,7 @@ from bovw_sft.store.folder import WorkFolder
 from bovw_sft.store.provenance import Provenance, hash_json
 
 _EARLIER_SETTINGS = "earlier settings"
+_CAUSES_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class State:
 
     provenance: Provenance  # what `<stage>.h5` should be made from
     artifact: Artifact | None  # that file as it is, if it is sound
-    pending: list[Subject]  # whose objects to do
+    pending: list[Subject]  # whose shards are missing or damaged
     reasons: list[str]  # why it is out of date; none if it is not
 
 
@@ -76,9 +77,9 @@ class Plan:
         if artifact is None:
             reasons.append(f"{path.name} is damaged" if path.exists() else "it has not finished yet")
         elif artifact.seal.key != provenance.key:
-            reasons.append(f"{', '.join(provenance.changes_since(_provenance_of(artifact))) or 'its kind'} changed")
+            reasons.append(_explain(provenance, _provenance_of(artifact)))
         if pending := self.pending(stage):
-            reasons.append(f"{len(pending)} of {len(self.subjects)} shards are missing or damaged")
+            reasons.append(f"{len(pending)} of {len(self.subjects)} objects to do")
         if stage.publishes and not reasons:
             index = self.folder.find(self.folder.artifact_path(INDEX))
             if index is None or index.seal.key != replace(provenance, kind=INDEX).key:
@@ -121,6 +122,16 @@ def reusable(state: State) -> Artifact | None:
 
     same = state.artifact and conditions(_provenance_of(state.artifact)) == conditions(state.provenance)
     return state.artifact if same else None
+
+
+def _explain(now: Provenance, then: Provenance) -> str:
+    """Name the root causes of a difference: new pictures or backgrounds also change every earlier stage's output."""
+    changed = now.changes_since(then)
+    causes = [name for name in changed if name not in now.inputs or name in ("pictures", "backgrounds")]
+    outputs = [f"the output of {name}" for name in changed if name not in (_EARLIER_SETTINGS, "catalogue")]
+    names = causes or outputs[-1:] or ["names, sizes or metadata"]
+    more = f" and {len(names) - _CAUSES_NAMED} more" if len(names) > _CAUSES_NAMED else ""
+    return f"{', '.join(names[:_CAUSES_NAMED])}{more} changed"
 
 
 def _provenance_of(artifact: Artifact) -> Provenance:

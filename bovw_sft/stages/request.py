@@ -61,7 +61,7 @@ class Request:
             raise UserError(f"{work} has no sources yet; name them: bovw-sft train PAGES --work {work}")
         sources = {path: None if "width-mm" in options.forget else self.sources.get(path) for path in paths}
         if options.width_mm is not None:
-            sources.update(dict.fromkeys(given or paths, options.width_mm))
+            sources.update(dict.fromkeys(given or paths, float(options.width_mm)))
 
         config = options.config or self.config
         if config not in config_names():

@@ -1,0 +1,67 @@
+"""Training on a real Dask scheduler and workers, on loopback."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+from contextlib import suppress
+
+import pytest
+from stand_ins.pipeline import STAGES, answers, logged, write_pages
+from stand_ins.processes import finish, start, start_command, wait_until
+
+from bovw_sft import cluster
+from bovw_sft.errors import UserError
+from bovw_sft.parallel import Workers
+from bovw_sft.stages.request import Options
+from bovw_sft.stages.runner import train
+
+pytest.importorskip("distributed")
+
+
+@pytest.fixture
+def scheduler(tmp_path):
+    """The address of a scheduler with two workers."""
+    file = tmp_path / "scheduler.json"
+    common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", file]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": tmp_path}
+    worker = ["distributed.cli.dask_worker", *common, "--nthreads", 1, "--no-nanny", "--local-directory", tmp_path]
+    processes = [start("distributed.cli.dask_scheduler", *common, "--port", 0, **quiet)]
+    processes += [start(*worker, pause_s=0.1, **quiet) for _ in range(2)]
+
+    def address():
+        with suppress(FileNotFoundError, ValueError):
+            return json.loads(file.read_text())["address"]
+
+    try:
+        wait_until(address)
+        yield address()
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_answers(scheduler, tmp_path):
+    pages = write_pages(tmp_path / "pages", range(10, 90, 10))
+    local, spread = tmp_path / "local" / "work", tmp_path / "spread" / "work"
+    run = start_command("train", pages, "--work", spread, "--scheduler", scheduler)
+    wait_until(lambda: len(logged(spread)) >= 2 or run.poll() is not None)
+    assert run.poll() is None, finish(run)
+    victim = int(logged(spread)[-1][1])
+    assert victim != run.pid
+    os.kill(victim, signal.SIGKILL)
+    status, errors = finish(run)
+    assert status == 0 and errors.startswith("Published") and len(errors.splitlines()) == 1
+    train(local, Options([pages]), Workers(1), print, stages=STAGES)
+    assert answers(spread) == answers(local)
+
+
+def test_an_unreachable_scheduler_is_named(monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_TIMEOUT_S", 0.2)
+    with socket.socket() as reserved:  # bound but not listening, so connections are refused
+        reserved.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        with pytest.raises(UserError, match=f"no Dask scheduler answers at {address}"), Workers(scheduler=address):
+            pass
