@@ -1,8 +1,9 @@
 """A Dask cluster as somewhere for `parallel.Workers` to run tasks."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from typing import Any
 
 from bovw_sft.errors import UserError
@@ -20,7 +21,8 @@ class Cluster:
             import distributed
         except ImportError:
             raise UserError("--scheduler needs Dask; in the bovw-sft checkout, run: pip install '.[cluster]'") from None
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its troubles reach the user as one line
+        log = logging.getLogger("distributed")  # its troubles reach the user as one line instead
+        log.handlers, log.propagate = [logging.NullHandler()], False
         self._address = address
         try:
             self._client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S)
@@ -39,26 +41,36 @@ class Cluster:
             raise
 
     def submit(self, function: Callable[[Any], Any], task: Any) -> Any:
-        return self._client.submit(_call, _Parcel(function, task), pure=False)
+        with self._connected():
+            return self._client.submit(_call, _Parcel(function, task), pure=False)
 
     def result(self, future: Any) -> Any:
         """Dask gives the task of a worker that dies to another."""
         from distributed import KilledWorker, wait
 
-        try:
+        with self._connected():
             while not future.done():
                 try:
                     wait(future, _POLL_S)
                 except TimeoutError:
                     self._await_workers()
-            return future.result()
-        except KilledWorker:
-            raise UserError("one task killed several Dask workers; give them more memory and run again") from None
-        except CancelledError:
-            raise UserError(f"the Dask scheduler at {self._address} went away; restart it and run again") from None
+            try:
+                return future.result()
+            except KilledWorker:
+                raise UserError("one task killed several Dask workers; give them more memory and run again") from None
 
     def close(self) -> None:
         self._client.close()
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        """Dask reports a lost scheduler with many kinds of error, depending on what it was doing."""
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, CancelledError) or self._client.status != "running":
+                raise UserError(f"the Dask scheduler at {self._address} went away; restart it and run again") from None
+            raise
 
     def _await_workers(self) -> int:
         """The number of threads in the cluster, once it has any."""

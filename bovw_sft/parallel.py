@@ -23,13 +23,13 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _TASKS_AHEAD = 4  # for each worker: enough to ride out one slow task, few enough to bound memory
-_ONE_THREAD = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "VECLIB_MAXIMUM_THREADS": "1",
-    "OPENCV_FOR_THREADS_NUM": "1",
-}
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "OPENCV_FOR_THREADS_NUM",
+)
 
 
 def available_cores() -> int:
@@ -41,7 +41,7 @@ def use_one_thread() -> None:
     """Keep numerical libraries, whether loaded yet or not, to one thread in this process."""
     from threadpoolctl import threadpool_limits
 
-    os.environ.update(_ONE_THREAD)
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
     threadpool_limits(1)
     if "cv2" in sys.modules:
         sys.modules["cv2"].setNumThreads(1)
@@ -83,8 +83,8 @@ class Workers:
             from bovw_sft.cluster import Cluster
 
             self._adopt(Cluster(self._scheduler, use_one_thread))
-        elif self.jobs == 1:
-            self._stack.enter_context(_one_thread_for_now())
+        if self.jobs == 1 or self.jobs < available_cores():  # `jobs` also bounds the work done in this process
+            self._stack.enter_context(_at_most_threads(self.jobs))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -209,16 +209,16 @@ def _answer(message: bytes) -> bytes:
 
 
 @contextmanager
-def _one_thread_for_now() -> Iterator[None]:
+def _at_most_threads(count: int) -> Iterator[None]:
     from threadpoolctl import threadpool_limits
 
-    before = {name: os.environ[name] for name in _ONE_THREAD if name in os.environ}
-    os.environ.update(_ONE_THREAD)
+    before = {name: os.environ[name] for name in _THREAD_VARIABLES if name in os.environ}
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(count)))
     try:
-        with threadpool_limits(1):
+        with threadpool_limits(count):
             yield
     finally:
-        for name in _ONE_THREAD:
+        for name in _THREAD_VARIABLES:
             del os.environ[name]
         os.environ.update(before)
 

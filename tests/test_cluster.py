@@ -22,7 +22,7 @@ pytest.importorskip("distributed")
 
 @pytest.fixture
 def scheduler(tmp_path):
-    """The address of a scheduler with two workers."""
+    """The address and the process of a scheduler with two workers."""
     file = tmp_path / "scheduler.json"
     common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", file]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": tmp_path}
@@ -36,17 +36,18 @@ def scheduler(tmp_path):
 
     try:
         wait_until(address)
-        yield address()
+        yield address(), processes[0]
     finally:
         for process in processes:
             process.kill()
             process.wait()
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_answers(scheduler, tmp_path):
+def test_losing_a_worker_changes_no_answer_and_losing_the_scheduler_is_one_line(scheduler, tmp_path):
+    address, process = scheduler
     pages = write_pages(tmp_path / "pages", range(10, 90, 10))
     local, spread = tmp_path / "local" / "work", tmp_path / "spread" / "work"
-    run = start_command("train", pages, "--work", spread, "--scheduler", scheduler)
+    run = start_command("train", pages, "--work", spread, "--scheduler", address)
     wait_until(lambda: len(logged(spread)) >= 2 or run.poll() is not None)
     assert run.poll() is None, finish(run)
     victim = int(logged(spread)[-1][1])
@@ -55,6 +56,14 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_answers(scheduler, tmp_pa
     status, errors = finish(run)
     assert status == 0 and errors.startswith("Published") and len(errors.splitlines()) == 1
     train(local, Options([pages]), Workers(1), print, stages=STAGES)
+    assert answers(spread) == answers(local)
+
+    done = len(logged(spread))
+    run = start_command("train", write_pages(pages, range(100, 130)), "--work", spread, "--scheduler", address)
+    wait_until(lambda: len(logged(spread)) > done)
+    process.kill()
+    status, errors = finish(run)
+    assert status == 1 and "went away" in errors and len(errors.splitlines()) == 1
     assert answers(spread) == answers(local)
 
 

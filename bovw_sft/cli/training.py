@@ -14,7 +14,7 @@ from bovw_sft.stages import STAGES, Stage
 
 _STAGE_OPTIONS = [
     work_option,
-    click.option("--config", metavar="NAME|FILE", help="default, fast, paper, or a TOML file of the keys to change."),
+    click.option("--config", metavar="NAME|FILE", help="A shipped one, such as paper, or a TOML file of changes."),
     jobs_option,
     scheduler_option,
 ]
