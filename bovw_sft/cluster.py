@@ -21,8 +21,8 @@ class Cluster:
             import distributed
         except ImportError:
             raise UserError("--scheduler needs Dask; in the bovw-sft checkout, run: pip install '.[cluster]'") from None
-        log = logging.getLogger("distributed")  # its troubles reach the user as one line instead
-        log.handlers, log.propagate = [logging.NullHandler()], False
+        for handler in logging.getLogger("distributed").handlers:  # its troubles reach the user as one line instead
+            handler.setLevel(logging.CRITICAL)
         self._address = address
         try:
             self._client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S)
