@@ -7,6 +7,7 @@ import numpy as np
 
 from bovw_sft.jit import kernel
 from bovw_sft.shape.evidence import Evidence
+from bovw_sft.shape.tone import Tone
 from bovw_sft.shape.view import SurfaceView
 
 _SAMPLES = 96
@@ -19,6 +20,7 @@ _STEP = 5.0
 _JUMP = 0.1
 _MIN_SCORE = 0.3
 _CROSS = 1.0
+_SHADING = 0.6
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ def _best_path(scores: np.ndarray, jump: float) -> np.ndarray:
     return path
 
 
-def align_border(border: Border, view: SurfaceView, reach_mm: np.ndarray) -> Evidence:
+def align_border(border: Border, view: SurfaceView, reach_mm: np.ndarray, tone: Tone | None) -> Evidence:
     """Look for the border within `reach_mm` (B,) of where the surface puts it: a step with a blank margin inside."""
     pixels, jacobian = view.project(border.uv)
     along, inward = ((jacobian @ direction[..., None])[..., 0] for direction in (border.along, border.inward))
@@ -102,7 +104,7 @@ def align_border(border: Border, view: SurfaceView, reach_mm: np.ndarray) -> Evi
     margin_px = -border.margin_mm * (inward * outward).sum(1)
     used = view.shows(border.uv, 0.1) & (margin_px > _MIN_MARGIN_PX)
     if not used.any():
-        return Evidence.of_points(np.empty((0, 2)), np.empty((0, 2)), 1.0)
+        return Evidence.none()
     pixels, along, outward, margin_px = pixels[used], along[used], outward[used], margin_px[used]
     reach_px = np.clip(reach_mm[used] * view.px_per_mm, 2, 60)[:, None]
     half = int(reach_px.max()) + 10
@@ -118,6 +120,8 @@ def align_border(border: Border, view: SurfaceView, reach_mm: np.ndarray) -> Evi
     first = np.arange(len(steps)) - np.minimum(0.8 * margin_px[:, None] - 2, reach_px + 8).astype(np.intp)
     crossed -= np.take_along_axis(crossed, np.clip(first, 0, np.arange(len(steps))), 1)
     scores = edge * np.exp(-_CROSS * crossed - 0.5 * (steps / reach_px) ** 2) * (np.abs(steps) <= reach_px)
+    if tone is not None:
+        scores /= 1 + (tone.shading(border.tone[used, None], np.roll(profiles, 2, axis=1)) / _SHADING) ** 4
     path, rows = _best_path(scores.astype(np.float64), _JUMP), np.arange(len(scores))
     path = np.clip(path, 1, len(steps) - 2)
     score = scores[rows, path]

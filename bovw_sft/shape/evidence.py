@@ -17,6 +17,10 @@ class Evidence:
     def of_points(uv: np.ndarray, pixels: np.ndarray, sigma_px: float) -> "Evidence":
         return Evidence(uv, pixels, np.tile(np.array([1.0, 0.0, 1.0]) / sigma_px**2, (len(uv), 1)))
 
+    @staticmethod
+    def none() -> "Evidence":
+        return Evidence(np.empty((0, 2)), np.empty((0, 2)), np.empty((0, 3)))
+
     def __len__(self) -> int:
         return len(self.uv)
 
@@ -29,6 +33,11 @@ class Evidence:
             np.vstack([self.pixels, other.pixels]),
             np.vstack([self.precision, other.precision]),
         )
+
+    def misfit(self, pixels: np.ndarray) -> np.ndarray:
+        """The squared distance (N,) of other pixels (N, 2) from these, in standard deviations."""
+        (x, y), (xx, xy, yy) = (pixels - self.pixels).T, self.precision.T
+        return xx * x * x + 2 * xy * x * y + yy * y * y
 
     def loosened(self, sigma_px: float) -> "Evidence":
         """The same points with this much more noise in every direction."""

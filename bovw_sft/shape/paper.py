@@ -1,134 +1,100 @@
 """The search for the best ruled sheet: every direction of bending, and every way of mirroring a bend."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from bovw_sft.geometry import Camera
 from bovw_sft.shape import ruled
 from bovw_sft.shape.evidence import Evidence
-from bovw_sft.shape.raster import cross, dot
-from bovw_sft.shape.ruled import ANGLES, FAN, FRAME, HINGES, POSITION, UNKNOWNS, ZOOM
-from bovw_sft.shape.solver import FOCAL_SPREAD, Fit
+from bovw_sft.shape.raster import dot
+from bovw_sft.shape.ruled import ANGLES, FAN, FRAME, HINGES, ORIGIN, POSITION, UNKNOWNS, ZOOM
+from bovw_sft.shape.ruled_descent import descend
+from bovw_sft.shape.solver import FOCAL_SPREAD, TOLERANCE, Fit
+from bovw_sft.shape.start import rigid_motion
 from bovw_sft.shape.template import Template
 
 _DIRECTIONS = 6
-_TOLERANCE = 4.0
 _ANGLE = (0.1, 2.0)
 _CHANGE = (0.05, 2.0)
-_FAN = (3.0, 4.0, 2.0)
-_DAMP = 3.0
-_FRESH = ((100, 30, 10), 4, (10, 3, 1), 2, (1, 1))
-_FLIP = ((10, 3, 3), 2, (1, 1, 1))
-_POINTS = 200
+_FAN = (0.6, 0.5, 0.7)
+_FRESH = (((100, 30, 10), 4), ((10, 3, 1), 1))
+_FLIP = (((10, 3, 3), 2), ((1, 1), 1))
+_REFINE = (10, 3, 1, 1)
+_POINTS = 150
 _FLIPS = 4
 
+Heats = tuple[tuple[tuple[float, ...], int], ...]
 
-@dataclass(frozen=True)
-class Sheet:
-    """One fitted ruled sheet."""
 
-    row: np.ndarray  # (ruled.WIDTH,)
-    cost: float
+def _prior(focal_spread: float) -> np.ndarray:
+    wide = 10.0  # a Cauchy loss this wide is a Gaussian
+    rows = [(k, -1, 0, *_ANGLE) for k in range(ANGLES, UNKNOWNS)]
+    rows += [(k, k - 1, 0, *_CHANGE) for k in range(ANGLES + 1, UNKNOWNS)]
+    rows += [(FAN + k, -1, 0, wide, (wide / spread) ** 2) for k, spread in enumerate(_FAN)]
+    return np.array([*rows, (ZOOM, -1, 1, wide, (wide / focal_spread) ** 2)])
 
 
 class PaperProblem:
-    """Evidence about a flat page, to be explained by a ruled sheet."""
+    """Evidence about a flat page, to be explained by a ruled sheet. A sheet is a row, laid out in `ruled`."""
 
     def __init__(self, size_mm: tuple[float, float], evidence: Evidence, camera: Camera, estimate_focal: bool) -> None:
-        self._size_mm, self._camera = np.array(size_mm), camera
+        self._size_mm, self._camera, self._evidence = np.array(size_mm), camera, evidence
+        self._prior = _prior(FOCAL_SPREAD if estimate_focal else 1e-6)
+        self._points_mm = (evidence.uv - 0.5) * size_mm
         xx, xy, yy = (evidence.precision * (camera.fx**2, camera.fx * camera.fy, camera.fy**2)).T
         a = np.sqrt(xx + 1e-6)
         rays = (evidence.pixels - (camera.cx, camera.cy)) / (camera.fx, camera.fy)
-        self._data = np.column_stack(
-            [(evidence.uv - 0.5) * size_mm, rays, a, xy / a, np.sqrt(np.maximum(yy - (xy / a) ** 2, 0))]
-        )
-        self._sample = self._data[np.linspace(0, len(evidence) - 1, min(len(evidence), _POINTS)).astype(np.intp)]
-        angles = np.eye(UNKNOWNS)[ANGLES:]
-        self._terms = np.vstack([angles, np.diff(angles, axis=0), np.eye(UNKNOWNS)[ZOOM:ANGLES]])
-        self._means = self._terms[:, ZOOM]
-        scales, weights = np.array(
-            [_ANGLE] * HINGES
-            + [_CHANGE] * (HINGES - 1)
-            + [(10.0, 100 / (FOCAL_SPREAD if estimate_focal else 1e-5) ** 2)]
-            + [(10.0, 100 * w) for w in _FAN]
-        ).T
-        self._scales, self._weights = scales**2, weights
-        self._damping = np.diag(np.r_[[1 / self._size_mm.prod()] * 3, np.ones(UNKNOWNS - 3)] * _DAMP)
+        self._data = np.column_stack([self._points_mm, rays, a, xy / a, np.sqrt(np.maximum(yy - (xy / a) ** 2, 0))])
+        count = min(len(evidence), _POINTS)
+        self._sample = self._data[np.arange(count) * len(evidence) // count]
 
-    def flat_sheets(self, origin_mm: np.ndarray, position_mm: np.ndarray, frame: np.ndarray, zoom: float) -> np.ndarray:
-        sheets = np.zeros((_DIRECTIONS, ruled.WIDTH))
+    def start(self, xyz_mm: np.ndarray) -> np.ndarray:
+        """The best sheet, from a rough position (N, 3) for each piece of evidence."""
+        flat = np.zeros(ruled.WIDTH)
+        rotation, _ = rigid_motion(np.column_stack([self._points_mm, np.zeros(len(xyz_mm))]), xyz_mm)
+        flat[POSITION : POSITION + 3], flat[FRAME : FRAME + 9] = xyz_mm.mean(0), rotation.ravel()
+        flat[ZOOM], flat[ORIGIN:] = 1, self._points_mm.mean(0)
+        return self.reflect(self._race(self._flattened(flat), _FRESH))
+
+    def refine(self, sheet: np.ndarray) -> np.ndarray:
+        """The nearest sheet that explains the evidence."""
+        sheets = sheet[None].copy()
+        descend(sheets, self._data, self._prior, TOLERANCE, np.array(_REFINE, float))
+        return sheets[0]
+
+    def reflect(self, sheet: np.ndarray) -> np.ndarray:
+        """The best of a sheet and the sheets that mirror all or part of it."""
+        return self._race(_reflections(sheet), _FLIP)
+
+    def redirect(self, sheet: np.ndarray) -> np.ndarray:
+        """Like `reflect`, but sheets bent afresh in every direction take part too."""
+        fresh = self._race(self._flattened(sheet), _FRESH)
+        return self._race(np.vstack([_reflections(sheet), _reflections(fresh)]), _FLIP)
+
+    def fit(self, sheet: np.ndarray, template: Template) -> Fit:
+        """The sheet as a mesh."""
+        rulings, strips = ruled.folded(sheet)
+        camera = replace(self._camera, fx=self._camera.fx * sheet[ZOOM], fy=self._camera.fy * sheet[ZOOM])
+        misfit = self._evidence.misfit(camera.project(ruled.bend_points(rulings, strips, self._points_mm)))
+        xyz_mm = ruled.bend_points(rulings, strips, (template.node_uv - 0.5) * self._size_mm)
+        return Fit(template, xyz_mm, camera, misfit)
+
+    def _flattened(self, sheet: np.ndarray) -> np.ndarray:
+        """Flat sheets that lie as this one does at its origin, or as its mirror image, hinged in each direction."""
+        sheets = np.tile(sheet, (_DIRECTIONS, 1))
         spine = np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS
         along = np.column_stack([np.cos(spine), np.sin(spine)])
         length = np.abs(along) @ self._size_mm
-        sheets[:, POSITION : POSITION + 3], sheets[:, FRAME : FRAME + 9], sheets[:, ZOOM] = (
-            position_mm,
-            frame.ravel(),
-            zoom,
-        )
-        sheets[:, ruled.SPINE], sheets[:, ruled.LENGTH], sheets[:, ruled.ORIGIN :] = spine, length, origin_mm
-        sheets[:, ruled.ROOT] = np.clip((along @ origin_mm / length + 0.5) * (HINGES + 1), 0, HINGES).astype(int)
+        sheets[:, FAN:UNKNOWNS], sheets[:, ruled.SPINE], sheets[:, ruled.LENGTH] = 0, spine, length
+        sheets[:, ruled.ROOT] = np.clip((along @ sheet[ORIGIN:] / length + 0.5) * (HINGES + 1), 0, HINGES).astype(int)
         return np.vstack([sheets, _mirrored(sheets)])
 
-    def start(self, points_mm: np.ndarray) -> np.ndarray:
-        page = np.column_stack([self._data[:, :2], np.zeros(len(points_mm))])
-        left, _, right = np.linalg.svd((points_mm - points_mm.mean(0)).T @ (page - page.mean(0)))
-        left[:, 2] *= np.linalg.det(left @ right)
-        sheets = self.flat_sheets(page.mean(0)[:2], points_mm.mean(0), left @ right, 1.0)
-        return self.reflect(self._race(sheets, _FRESH)[0])
-
-    def redirect(self, sheet: np.ndarray) -> np.ndarray:
-        fresh = self.flat_sheets(
-            sheet[ruled.ORIGIN :], sheet[POSITION : POSITION + 3], sheet[FRAME : FRAME + 9], sheet[ZOOM]
-        )
-        best = self._race(fresh, _FRESH)[0]
-        return self._race(np.vstack([_reflections(sheet), _reflections(best)]), _FLIP)[0]
-
-    def reflect(self, sheet: np.ndarray) -> np.ndarray:
-        return self._race(_reflections(sheet), _FLIP)[0]
-
-    def refine(self, sheet: np.ndarray, softness=(10, 3, 1, 1)) -> np.ndarray:
-        return self._race(sheet[None], (softness,))[0]
-
-    def fit(self, sheet: np.ndarray, template: Template) -> Fit:
-        chain = ruled.chains(sheet[None])
-        misfit = np.empty((1, len(self._data)))
-        ruled.strip_equations(chain.rulings, chain.strips, sheet[ZOOM : ZOOM + 1], self._data, 1.0, misfit)
-        xyz = ruled.bend_points(chain.rulings[0], chain.strips[0], (template.node_uv - 0.5) * self._size_mm)
-        camera = replace(self._camera, fx=self._camera.fx * sheet[ZOOM], fy=self._camera.fy * sheet[ZOOM])
-        return Fit(template, xyz, camera, misfit=misfit[0])
-
-    def _race(self, sheets: np.ndarray, plan: tuple) -> np.ndarray:
-        sheets = sheets.copy()
-        for stage in plan:
-            if isinstance(stage, int):
-                sheets = sheets[:stage]
-                continue
-            for soft in stage:
-                self._step(sheets, soft)
-            if len(sheets) > 1:
-                sheets = sheets[np.argsort(self.costs(sheets, stage[-1]))]
-        return sheets
-
-    def costs(self, sheets: np.ndarray, soft: float) -> np.ndarray:
-        chain, misfit = ruled.chains(sheets), np.empty((len(sheets), len(self._sample)))
-        ruled.strip_equations(chain.rulings, chain.strips, sheets[:, ZOOM].copy(), self._sample, 1.0, misfit)
-        prior = np.log1p((sheets[:, :UNKNOWNS] @ self._terms.T - self._means) ** 2 / self._scales) @ self._weights
-        return _TOLERANCE * soft * np.log1p(misfit / (_TOLERANCE * soft)).sum(1) + prior
-
-    def _step(self, sheets: np.ndarray, soft: float) -> None:
-        count = len(sheets)
-        chain, misfit = ruled.chains(sheets), np.empty((count, len(self._sample)))
-        sums = ruled.strip_equations(
-            chain.rulings, chain.strips, sheets[:, ZOOM].copy(), self._sample, _TOLERANCE * soft, misfit
-        )
-        sums /= soft
-        motions = chain.motions.reshape(count, -1, UNKNOWNS).transpose(0, 2, 1)
-        values = sheets[:, :UNKNOWNS] @ self._terms.T - self._means
-        weighted = self._terms.T * (self._weights / (self._scales + values**2))[:, None]
-        matrix = motions @ (sums[..., :7, :7] @ chain.motions).reshape(count, -1, UNKNOWNS) + weighted @ self._terms
-        downhill = motions @ sums[..., :7, 7].reshape(count, -1, 1) - weighted @ values[..., None]
-        ruled.advance(sheets, np.linalg.solve(matrix + self._damping, downhill)[..., 0])
+    def _race(self, sheets: np.ndarray, heats: Heats) -> np.ndarray:
+        for softness, survivors in heats:
+            costs = descend(sheets, self._sample, self._prior, TOLERANCE, np.array(softness, float))
+            sheets = sheets[np.argsort(costs)[:survivors]]
+        return sheets[0]
 
 
 def _mirrored(sheets: np.ndarray) -> np.ndarray:
@@ -142,9 +108,9 @@ def _mirrored(sheets: np.ndarray) -> np.ndarray:
 
 def _reflections(sheet: np.ndarray) -> np.ndarray:
     """The sheet, its mirror image, and both with everything beyond one hinge mirrored, for the likeliest hinges."""
-    chain, hinge = ruled.chains(sheet[None]), np.arange(HINGES)
-    (x, y, cos, sin), beyond = chain.rulings[0].T[..., None], hinge >= sheet[ruled.ROOT]
-    outer = chain.strips[0, hinge + beyond]
+    (rulings, strips), hinge = ruled.folded(sheet), np.arange(HINGES)
+    (x, y, cos, sin), beyond = rulings.T[..., None], hinge >= sheet[ruled.ROOT]
+    outer = strips[hinge + beyond]
     pivot = outer[..., 0] * x + outer[..., 1] * y + outer[..., 3]
     slope = np.arctan2(dot(pivot, outer[..., 0] * cos + outer[..., 1] * sin), dot(pivot, outer[..., 2]))
     side, angles = np.where(beyond, 1, -1), sheet[ANGLES:UNKNOWNS]

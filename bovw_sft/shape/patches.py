@@ -11,6 +11,7 @@ import numpy as np
 
 from bovw_sft.jit import kernel
 from bovw_sft.shape.evidence import Evidence
+from bovw_sft.shape.tone import Tone, fit_tone
 from bovw_sft.shape.view import SurfaceView
 
 PATCH = 12
@@ -21,6 +22,9 @@ _NOISE_AREA = 12.0
 _FLOOR = 0.1
 _MIN_FACING = 0.15
 _STRIDE = 9
+_SHADING = 0.6
+_FADING = 0.4
+_MIN_EXPLAINED_FAR = 0.75
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class PageLevel:
     size: tuple[int, int]  # width, height in texels
     corners: np.ndarray  # (P, 2) top left texel of each patch
     uv: np.ndarray  # (P, 2) the centre of each patch's gradients, which is the point that its shift belongs to
+    tones: np.ndarray  # (P,) mean grey level
     basis: np.ndarray  # (P, 4, PATCH^2): the patch, its x and y slopes and its Laplacian, less any ramp
 
 
@@ -55,10 +60,12 @@ def page_level(page: np.ndarray, mask: np.ndarray | None, size: tuple[int, int])
         solid = cv2.resize(mask, size, interpolation=cv2.INTER_AREA)
         solid = cv2.erode(solid, np.ones((PATCH + 2, PATCH + 2), np.uint8), anchor=(1, 1))
         corners = corners[solid[corners[:, 1], corners[:, 0]] > 127]
-    basis, centres = np.empty((len(corners), 4, PATCH**2), np.float32), np.empty((len(corners), 3))
+    basis, centres = np.empty((len(corners), 4, PATCH**2), np.float32), np.empty((len(corners), 4))
     _cut(grey, corners, _RAMPS, basis, centres)
     kept = centres[:, 2] > _MIN_CONTRAST**2
-    return PageLevel(size, corners[kept], (corners[kept] + centres[kept, :2] + 0.5) / size, basis[kept])
+    return PageLevel(
+        size, corners[kept], (corners[kept] + centres[kept, :2] + 0.5) / size, centres[kept, 3], basis[kept]
+    )
 
 
 @kernel
@@ -77,7 +84,7 @@ def _remove(values: np.ndarray, direction: np.ndarray, amount: float) -> None:
 
 @kernel
 def _cut(grey: np.ndarray, corners: np.ndarray, ramps: np.ndarray, basis: np.ndarray, centres: np.ndarray) -> None:
-    """Fill each patch's basis, and `centres` (P, 3) with the centre of its gradients and its variance."""
+    """Fill each patch's basis, and `centres` (P, 4) with the centre of its gradients, its variance and its mean."""
     for p in range(len(corners)):
         total, sum_x, sum_y = 1e-9, 0.0, 0.0
         for y in range(PATCH):
@@ -89,6 +96,7 @@ def _cut(grey: np.ndarray, corners: np.ndarray, ramps: np.ndarray, basis: np.nda
                 basis[p, 3, y * PATCH + x] = here[x] + here[x + 2] + above[x] + below[x] - 4 * here[x + 1]
                 energy = gx * gx + gy * gy
                 total, sum_x, sum_y = total + energy, sum_x + energy * x, sum_y + energy * y
+        centres[p, 3] = _dot(basis[p, 0], ramps[0]) / PATCH
         for k in range(4):
             for r in range(3):
                 _remove(basis[p, k], ramps[r], _dot(basis[p, k], ramps[r]))
@@ -129,7 +137,8 @@ def _search(
 def _regress(flat: np.ndarray, corners: np.ndarray, basis: np.ndarray, ramps: np.ndarray, out: np.ndarray) -> None:
     """Explain the photo under each patch by the patch's basis.
 
-    Fills `out` (P, 7): the shift in x and y, its precision (xx, xy, yy), the share of variance explained, the gain.
+    Fills `out` (P, 8): the shift in x and y, its precision (xx, xy, yy), the share of variance explained, the gain
+    and the photo's mean grey level.
     """
     seen, gram = np.empty(PATCH**2, np.float32), np.empty((5, 5))
     order = (3, 0, 1, 2)
@@ -137,6 +146,7 @@ def _regress(flat: np.ndarray, corners: np.ndarray, basis: np.ndarray, ramps: np
         for y in range(PATCH):
             for x in range(PATCH):
                 seen[y * PATCH + x] = flat[corners[p, 1] + y, corners[p, 0] + x]
+        out[p, 7] = _dot(seen, ramps[0]) / PATCH
         for r in range(3):
             _remove(seen, ramps[r], _dot(seen, ramps[r]))
         for a in range(4):
@@ -167,21 +177,32 @@ def _regress(flat: np.ndarray, corners: np.ndarray, basis: np.ndarray, ramps: np
         out[p, 5], out[p, 6] = 1 - residual / variance, gain
 
 
-def align_patches(level: PageLevel, view: SurfaceView, radii: np.ndarray) -> Evidence:
+def align_patches(
+    level: PageLevel, view: SurfaceView, radii: np.ndarray, trusted: np.ndarray
+) -> tuple[Evidence, Tone | None]:
     """Find each patch that the surface shows, within its radius (P,) in texels of where the surface puts it."""
     shown = np.flatnonzero(view.shows(level.uv, _MIN_FACING) & (radii >= 0))
     if not len(shown):
-        return Evidence.of_points(np.empty((0, 2)), np.empty((0, 2)), 1.0)
+        return Evidence.none(), None
     pad = int(radii[shown].max())
     flat = cv2.GaussianBlur(view.flattened(level.size, pad), (5, 5), _BLUR)
     corners, basis, uv = level.corners[shown] + pad, level.basis[shown], level.uv[shown]
-    found, result = corners.copy(), np.empty((len(shown), 7))
+    found, result = corners.copy(), np.empty((len(shown), 8))
     if pad:
         mean, square = (cv2.blur(image, (PATCH, PATCH), anchor=(0, 0)) for image in (flat, flat * flat))
         spread = PATCH * np.sqrt(np.maximum(square - mean * mean, 0) + 1)
         _search(flat, spread, corners, basis, radii[shown], found)
     _regress(flat, found, basis, _RAMPS, result)
     good = (result[:, 5] > _MIN_EXPLAINED) & (result[:, 6] > 0.1) & (np.abs(result[:, :2]).max(1) < 1.5)
+    tones, trusted = level.tones[shown], trusted[shown]
+    tone = fit_tone(tones[good & trusted], result[good & trusted, 7], result[good & trusted, 6])
+    if tone is not None:
+        alike = (
+            (np.abs(tone.shading(tones, result[:, 7])) < _SHADING)
+            & (result[:, 6] > _FADING * tone.gain)
+            & (result[:, 6] < tone.gain / _FADING)
+        )
+        good &= trusted | (alike & (result[:, 5] > _MIN_EXPLAINED_FAR))
     uv, result = uv[good], result[good]
     pixels, jacobian = view.project(uv + ((found - corners)[good] + result[:, :2]) / level.size)
     (a, b), (c, d) = (jacobian / level.size).transpose(1, 2, 0)
@@ -191,4 +212,4 @@ def align_patches(level: PageLevel, view: SurfaceView, radii: np.ndarray) -> Evi
         xy * (a * d + b * c) - xx * b * d - yy * a * c,
         xx * b * b - 2 * xy * a * b + yy * a * a,
     ]
-    return Evidence(uv, pixels, np.column_stack(precision))
+    return Evidence(uv, pixels, np.column_stack(precision)), tone

@@ -14,7 +14,7 @@ _STRETCH = 8e7
 _GIVE = 0.01
 _BENDING = 60.0
 _CREASE = 1.0
-_TOLERANCE = 4.0
+TOLERANCE = 4.0
 _DAMPING = 30.0
 _LONGEST_STEP = 0.25
 _NEAREST = 0.05
@@ -29,15 +29,9 @@ class Fit:
     template: Template
     xyz_mm: np.ndarray  # (n, 3)
     camera: Camera
+    misfit: np.ndarray  # (N,) squared error of each piece of evidence, in standard deviations
     cost: float = np.inf
-    misfit: np.ndarray | None = None  # (N,) squared error of each piece of evidence, in standard deviations
     focal_spread: float = np.inf  # standard deviation of the focal length's logarithm, from the evidence alone
-
-    def on(self, template: Template) -> "Fit":
-        """The same shape on another mesh of the same object."""
-        if template is self.template:
-            return self
-        return Fit(template, self.template.locate(template.node_uv).at(self.xyz_mm), self.camera)
 
 
 class Problem:
@@ -48,9 +42,9 @@ class Problem:
         self.template, self.evidence, self._focal_guess = template, evidence, focal_guess
         self.anchors = template.locate(evidence.uv)
 
-    def solve(self, start: Fit, softness: tuple[float, ...]) -> Fit:
+    def solve(self, xyz: np.ndarray, camera: Camera, softness: tuple[float, ...]) -> Fit:
         """Take one step for each softness: 1 is the true cost, and more lets lengths and evidence give."""
-        template, xyz, camera, spread = self.template, start.xyz_mm, start.camera, np.inf
+        template, spread = self.template, np.inf
         for soft in softness:
             _, _, band, downhill, zoom = self._linearise(xyz, camera, soft)
             band[:, 0] += _DAMPING / (len(xyz) * template.extent_mm**2)
@@ -76,7 +70,7 @@ class Problem:
         cost, misfit, *_ = self._linearise(xyz, camera, 1.0)
         if self._focal_guess is not None:
             cost += (np.log(camera.fx / self._focal_guess) / FOCAL_SPREAD) ** 2
-        return Fit(template, xyz, camera, cost, misfit, spread)
+        return Fit(template, xyz, camera, misfit, cost, spread)
 
     def _linearise(
         self, xyz: np.ndarray, camera: Camera, soft: float
@@ -87,7 +81,7 @@ class Problem:
         targets = evidence.pixels - (camera.cx, camera.cy)
         cost = add_reprojection(
             xyz, anchors.nodes, anchors.weights, targets, evidence.precision, float(camera.fx), float(camera.fy),
-            _TOLERANCE * float(soft), band, downhill, zoom, misfit,
+            TOLERANCE * float(soft), band, downhill, zoom, misfit,
         )  # fmt: skip
         cost += add_stretch(xyz, template.edges, template.edge_terms, _STRETCH / soft, _GIVE, band, downhill)
         cost += add_bending(xyz, template.hinges, template.hinge_terms, _BENDING, _CREASE, band, downhill)

@@ -1,4 +1,4 @@
-"""Starting shapes: the closed-form isometric solution, and the mirrored shapes that look almost the same."""
+"""Where a fit starts: the closed-form isometric solution, and its mirror image, which looks almost the same."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,8 @@ from bovw_sft.shape.solver import Fit, Problem
 from bovw_sft.shape.template import Anchors, Template
 
 _STEP_UV = 0.02
-_DRAPE = 0.3
+_DRAPE = 3e-5  # bending against distance: smooths away the noise of the closed form and keeps its bends
+_ANNEALING = (300, 100, 30, 10, 3, 1)
 
 
 def sightlines(pixels: np.ndarray, camera: Camera) -> np.ndarray:
@@ -42,22 +43,20 @@ def isometric_points(
     return rays[0] * np.clip(distance, typical - template.extent_mm, typical + template.extent_mm)[:, None]
 
 
-def placed(template: Template, anchors: Anchors, points_mm: np.ndarray) -> np.ndarray:
-    """The template's nodes (n, 3), moved rigidly as near to the points (N, 3) as they go."""
-    rest = anchors.at(template.rest_mm)
-    left, _, right = np.linalg.svd((rest - rest.mean(0)).T @ (points_mm - points_mm.mean(0)))
+def rigid_motion(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rotation (3, 3) and translation (3,) that bring points (N, 3) nearest to others."""
+    left, _, right = np.linalg.svd((target - target.mean(0)).T @ (source - source.mean(0)))
     left[:, 2] *= np.linalg.det(left @ right)
-    return (template.rest_mm - rest.mean(0)) @ left @ right + points_mm.mean(0)
+    return left @ right, target.mean(0) - left @ right @ source.mean(0)
 
 
-def draped(template: Template, anchors: Anchors, points_mm: np.ndarray) -> np.ndarray:
-    """The template's nodes (n, 3), placed and then smoothly displaced towards the points (N, 3)."""
-    rigid = placed(template, anchors, points_mm)
-    full = np.zeros((rigid.size, 3 * template.reach + 3))
-    stiffness = _DRAPE * 1e-3 * len(points_mm)
-    add_bending(rigid, template.hinges, template.hinge_terms, stiffness, np.inf, full, np.zeros(rigid.size))
-    band = full[::3, ::3].T / 1.0
-    band *= template.extent_mm**2 * 1e-1
+def draped(template: Template, anchors: Anchors, points_mm: np.ndarray, stiffness: float) -> np.ndarray:
+    """The template's nodes (n, 3), moved rigidly and then displaced smoothly towards the points (N, 3)."""
+    rotation, translation = rigid_motion(anchors.at(template.rest_mm), points_mm)
+    rigid = template.rest_mm @ rotation.T + translation
+    full, weight = np.zeros((rigid.size, 3 * template.reach + 3)), stiffness * len(points_mm) * template.extent_mm**2
+    add_bending(rigid, template.hinges, template.hinge_terms, weight, np.inf, full, np.zeros(rigid.size))
+    band = full[::3, ::3].T  # the three coordinates have the same equations
     band[0] += 1e-3
     a, b = np.tril_indices(3)
     first, second = anchors.nodes[:, a], anchors.nodes[:, b]
@@ -67,21 +66,16 @@ def draped(template: Template, anchors: Anchors, points_mm: np.ndarray) -> np.nd
     return rigid + solveh_banded(band, pull, lower=True, check_finite=False)
 
 
-def mirrored(fit: Fit, centre_mm: np.ndarray) -> Fit:
-    """The shape with near and far exchanged about a point (3,). Every node stays on its sightline."""
-    depth = fit.xyz_mm @ centre_mm / (centre_mm @ centre_mm)
-    return Fit(fit.template, fit.xyz_mm / np.maximum(2 * depth - 1, 0.3)[:, None], fit.camera)
+def mirrored(xyz_mm: np.ndarray, centre_mm: np.ndarray) -> np.ndarray:
+    """Points (N, 3) with near and far exchanged about a centre (3,). Each stays on its sightline."""
+    depth = xyz_mm @ centre_mm / (centre_mm @ centre_mm)
+    return xyz_mm / np.maximum(2 * depth - 1, 0.3)[:, None]
 
 
-def first_fit(problem: Problem, warp: Callable[[np.ndarray], np.ndarray], camera: Camera) -> Fit:
-    """The better of the closed-form shape and its mirror image, each refined against the evidence."""
+def first_fit(problem: Problem, points_mm: np.ndarray, camera: Camera) -> Fit:
+    """The best mesh from rough positions (N, 3) of the evidence: through them, or through their mirror image."""
     template, anchors = problem.template, problem.anchors
-    points = isometric_points(template, problem.evidence.uv, warp, camera)
-    fit = problem.solve(Fit(template, draped(template, anchors, points), camera), (100, 30, 10, 10, 3, 1, 1))
-    return best_mirror(problem, fit)
-
-
-def best_mirror(problem: Problem, fit: Fit) -> Fit:
-    centre = problem.anchors.at(fit.xyz_mm).mean(0)
-    other = problem.solve(mirrored(fit, centre), (30, 10, 3, 1, 1))
-    return min(fit, other, key=lambda candidate: candidate.cost)
+    fit = problem.solve(draped(template, anchors, points_mm, _DRAPE), camera, _ANNEALING)
+    points_mm = anchors.at(fit.xyz_mm)
+    other = draped(template, anchors, mirrored(points_mm, points_mm.mean(0)), _DRAPE)
+    return min(fit, problem.solve(other, fit.camera, _ANNEALING), key=lambda candidate: candidate.cost)

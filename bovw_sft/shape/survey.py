@@ -1,0 +1,73 @@
+"""Measure the photo through a fitted surface, searching more widely the further a place is from what is known."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from bovw_sft.shape.border import align_border, page_border
+from bovw_sft.shape.evidence import Evidence
+from bovw_sft.shape.patches import PageLevel, align_patches, page_level
+from bovw_sft.shape.sighting import Sighting
+from bovw_sft.shape.solver import Fit
+from bovw_sft.shape.view import Pyramid, SurfaceView
+
+_GAP_CELLS = 64
+_REACH = 0.3
+_BORDER_REACH = 0.3
+_BORDER_SLACK = 0.01
+_RADIUS = 6
+_HORIZON = 0.3
+_TRUSTED = 0.03
+_MATCH_SLACK_PX = 1.5
+_PHOTO_DETAIL = 0.9
+
+
+@dataclass(frozen=True)
+class Detail:
+    """How closely to look."""
+
+    texels: int  # the page's resolution, as the square root of its area
+    slack: float  # the model's own error, added to every measurement, as a share of the page's extent
+
+
+class Surveyor:
+    """Measures one sighting again and again as its surface improves."""
+
+    def __init__(self, sighting: Sighting, matches: Evidence) -> None:
+        self._sighting, self._matches = sighting, matches.loosened(_MATCH_SLACK_PX)
+        self._size_mm = np.array(sighting.size_mm)
+        self._extent_mm = float(np.sqrt(self._size_mm.prod()))
+        # The outline of a mesh's texture is as often a seam as a border.
+        self._border = None if sighting.template else page_border(sighting.page, sighting.mask, sighting.size_mm)
+        self._levels: dict[Detail, PageLevel] = {}
+        self._cells = np.ceil(self._size_mm * _GAP_CELLS / self._size_mm.max()).astype(np.intp)
+        self.photo = Pyramid(sighting.photo)
+
+    def measure(self, fit: Fit, known_uv: np.ndarray, detail: Detail) -> Evidence:
+        """Patches, the border and the matches. `known_uv` (K, 2) are places where the fit is known to be right."""
+        view = SurfaceView(fit, self.photo)
+        level = self._level(detail, view.px_per_mm)
+        unknown = np.ones(self._cells[::-1], np.uint8)
+        unknown[self._cell(known_uv)] = 0
+        gaps_mm = (
+            np.minimum(cv2.distanceTransform(unknown, cv2.DIST_L2, 3), _GAP_CELLS) * self._size_mm.max() / _GAP_CELLS
+        )
+        gap_mm = gaps_mm[self._cell(level.uv)]
+        radii = np.minimum(1 + _REACH * gap_mm * level.size[0] / self._size_mm[0], _RADIUS).astype(np.intp)
+        radii[gap_mm > _HORIZON * self._extent_mm] = -1
+        evidence, tone = align_patches(level, view, radii, gap_mm < _TRUSTED * self._extent_mm)
+        if self._border is not None:
+            reach_mm = _BORDER_SLACK * self._extent_mm + _BORDER_REACH * gaps_mm[self._cell(self._border.uv)]
+            evidence += align_border(self._border, view, reach_mm, tone)
+        return (evidence + self._matches).loosened(detail.slack * self._extent_mm * view.px_per_mm)
+
+    def _level(self, detail: Detail, px_per_mm: float) -> PageLevel:
+        if detail not in self._levels:
+            width, height = self._size_mm * min(detail.texels / self._extent_mm, _PHOTO_DETAIL * px_per_mm)
+            self._levels[detail] = page_level(self._sighting.page, self._sighting.mask, (round(width), round(height)))
+        return self._levels[detail]
+
+    def _cell(self, uv: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        cols, rows = np.minimum(np.maximum(uv * self._cells, 0), self._cells - 1).astype(np.intp).T
+        return rows, cols
