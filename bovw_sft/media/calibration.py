@@ -1,0 +1,81 @@
+"""Camera calibration files as OpenCV's samples and ROS write them: YAML, XML or JSON."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from bovw_sft.errors import UserError
+from bovw_sft.geometry import Camera
+from bovw_sft.media.files import open_file
+
+MAX_BYTES = 16 << 20  # OpenCV's sample also saves every detected corner, which comes to a megabyte or so
+# Keys are compared in lower case and without separators.
+_MATRIX_KEYS = ("cameramatrix", "k", "mtx", "intrinsics", "intrinsicmatrix", "intrinsic")
+_DISTORTION_KEYS = ("distortioncoefficients", "distcoeffs", "distcoeff", "distcoefs", "distortion", "dist", "d")
+_SIZE_KEYS = ("imagesize", "resolution", "cameraresolution")
+_PINHOLE_LENGTHS = (0, 4, 5, 8, 12, 14)  # the distortion models that OpenCV has
+_MAX_SKEW = 1e-3  # of the focal length: half a pixel at the edge of a 1000 px picture
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A camera as it was calibrated."""
+
+    camera: Camera
+    distortion: tuple[float, ...] = ()  # in OpenCV's order: k1, k2, p1, p2, k3 and so on
+    size_px: tuple[int, int] | None = None  # width and height of the calibration's pictures, if the file says
+    fisheye: bool = False  # then `distortion` is the four coefficients of OpenCV's fisheye model
+
+
+def read_calibration(path: Path | str) -> Calibration:
+    """Read a calibration, or raise UserError."""
+    with open_file(path) as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise UserError(f"{path}: over {MAX_BYTES >> 20} MB, so not a calibration; give OpenCV's YAML, XML or JSON")
+    try:
+        storage = cv2.FileStorage(data.decode("utf-8-sig"), cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+        names = storage.root().keys()
+        return _calibration({"".join(filter(str.isalnum, name.lower())): storage.getNode(name) for name in names})
+    except (cv2.error, SystemError, UnicodeDecodeError) as error:
+        raise UserError(
+            f"{path}: not a calibration that OpenCV can read; save it as UTF-8 YAML, XML or JSON"
+        ) from error
+    except ValueError as error:
+        raise UserError(f"{path}: {error}") from error
+
+
+def _calibration(nodes: dict[str, cv2.FileNode]) -> Calibration:
+    def numbers(*keys: str) -> list[float]:
+        return next((_numbers(nodes[key]) for key in keys if key in nodes), [])
+
+    matrix, distortion = numbers(*_MATRIX_KEYS), numbers(*_DISTORTION_KEYS)
+    if len(matrix) != 9:
+        raise ValueError("holds no 3x3 camera matrix; save it under the key camera_matrix")
+    if not np.isfinite(matrix + distortion).all():
+        raise ValueError("holds a value that is not a finite number; calibrate again")
+    fx, skew, cx, below, fy, cy, *last = matrix
+    if min(fx, fy) <= 0 or abs(skew) > _MAX_SKEW * fx or [below, *last] != [0, 0, 0, 1]:
+        raise ValueError("the camera matrix must be [fx 0 cx; 0 fy cy; 0 0 1], row by row, with fx and fy positive")
+    model = nodes["distortionmodel"].string().lower() if "distortionmodel" in nodes else ""
+    fisheye = model in ("equidistant", "fisheye") or any(numbers("fisheyemodel", "fisheye"))
+    if not fisheye and model not in ("", "plumb_bob", "rational_polynomial", "radtan"):
+        raise ValueError(f"the distortion model {model!r} is not OpenCV's; use plumb_bob or equidistant")
+    if len(distortion) not in ((4,) if fisheye else _PINHOLE_LENGTHS):
+        raise ValueError(f"has {len(distortion)} distortion coefficients; give 4, 5, 8, 12 or 14 (4 for a fisheye)")
+    size = numbers(*_SIZE_KEYS) or numbers("imagewidth", "width") + numbers("imageheight", "height")
+    if size and (len(size) != 2 or not all(1 <= side < np.inf for side in size)):
+        raise ValueError("the image size must be a positive image_width and image_height; correct or remove them")
+    size_px = (round(size[0]), round(size[1])) if size else None
+    return Calibration(Camera(fx, fy, cx, cy), tuple(distortion), size_px, fisheye)
+
+
+def _numbers(node: cv2.FileNode) -> list[float]:
+    """Every number of a matrix, a nested list or a scalar, row by row. Anything else reads as NaN."""
+    if node.isMap():
+        return _numbers(node.getNode("data"))
+    if node.isSeq():
+        return [number for place in range(node.size()) for number in _numbers(node.at(place))]
+    return [node.real() if node.isReal() or node.isInt() else np.nan]
