@@ -23,6 +23,7 @@ class ViewSettings(Section):
     max_size_px: Pixels
     max_tilt_deg: Annotated[float, Field(ge=0, le=80)]
     degradation: Share
+    wrinkles: Share
 
     @property
     def views(self) -> int:

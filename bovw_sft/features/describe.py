@@ -4,7 +4,7 @@ import numpy as np
 
 from bovw_sft.features.keypoints import DESCRIPTOR_NORM, DESCRIPTOR_SIZE
 from bovw_sft.features.pyramid import BASE_SIGMA, LAYERS
-from bovw_sft.jit import kernel
+from bovw_sft.jit import inlined, kernel
 from bovw_sft.sampling import sample_patch
 
 _BINS = 36
@@ -62,7 +62,7 @@ def describe(octave: np.ndarray, extrema: np.ndarray) -> tuple[np.ndarray, np.nd
     return frames[:count], descriptors[:count]
 
 
-@kernel
+@inlined
 def _orientations(patch: np.ndarray, bins: np.ndarray, weights: np.ndarray, votes: np.ndarray) -> tuple[float, float]:
     """The dominant gradient direction and a second one nearly as strong; NaN where there is none."""
     f = np.float32
@@ -100,7 +100,7 @@ def _orientations(patch: np.ndarray, bins: np.ndarray, weights: np.ndarray, vote
     return first, second if second_height >= _SECOND_PEAK * first_height else np.nan
 
 
-@kernel
+@inlined
 def _split_gradients(patch: np.ndarray, channels: np.ndarray) -> None:
     """Write each gradient as a sum of the two nearest of eight directions, which needs no arctangent.
 
@@ -120,7 +120,7 @@ def _split_gradients(patch: np.ndarray, channels: np.ndarray) -> None:
                 gx, gy = -gx, -gy
 
 
-@kernel
+@inlined
 def _pool(channels: np.ndarray, pooled: np.ndarray, histogram: np.ndarray) -> None:
     """Sum the channels over the 4x4 cells, first down the rows and then along them."""
     for cell in range(4):
@@ -138,7 +138,7 @@ def _pool(channels: np.ndarray, pooled: np.ndarray, histogram: np.ndarray) -> No
             histogram[4 * line + cell] = total
 
 
-@kernel
+@inlined
 def _root_normalise(histogram: np.ndarray, out: np.ndarray) -> None:
     energy, total = np.float32(0), np.float32(1e-9)
     for n in range(len(histogram)):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bovw_sft.features.pyramid import LAYERS
-from bovw_sft.jit import kernel
+from bovw_sft.jit import inlined, kernel
 
 _MARGIN_PX = 3
 _EDGE_RATIO = 12.0  # of principal curvatures; a little above Lowe's 10, since tilt stretches blobs
@@ -45,7 +45,7 @@ def find_extrema(octave: np.ndarray, contrast: float) -> np.ndarray:
     return found[:count]
 
 
-@kernel
+@inlined
 def _flag_peaks(
     above: np.ndarray,
     middle: np.ndarray,
@@ -67,7 +67,7 @@ def _flag_peaks(
         flags[x] = high | low
 
 
-@kernel
+@inlined
 def _refine(
     rows: np.ndarray, layer: int, above: int, middle: int, below: int, x: int
 ) -> tuple[float, float, float, float]:

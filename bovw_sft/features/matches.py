@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bovw_sft.features.backprojection import Regions, frame_axes
+from bovw_sft.features.backprojection import Regions
+from bovw_sft.jit import kernel
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,17 @@ class Matches:
 
 def pair_up(regions: Regions, frames: np.ndarray, weight: np.ndarray) -> Matches:
     """Match page regions with the photo's keypoint frames, row by row."""
-    a, b, c, d = regions.axes.reshape(-1, 4).T
-    cos, _, sin, _ = frame_axes(frames).reshape(-1, 4).T / np.maximum(a * d - b * c, np.float32(1e-12))
-    jacobian = np.stack([cos * d + sin * c, -cos * b - sin * a, sin * d - cos * c, cos * a - sin * b], axis=1)
-    return Matches(regions.xy, np.ascontiguousarray(frames[:, :2]), jacobian.reshape(-1, 2, 2), weight)
+    return Matches(regions.xy, np.ascontiguousarray(frames[:, :2]), _jacobians(regions.axes, frames), weight)
+
+
+@kernel
+def _jacobians(axes: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """Each frame's axes times the inverse of its region's."""
+    out = np.empty_like(axes)
+    for n in range(len(axes)):
+        a, b, c, d = axes[n, 0, 0], axes[n, 0, 1], axes[n, 1, 0], axes[n, 1, 1]
+        scale = frames[n, 2] / max(a * d - b * c, np.float32(1e-12))
+        cos, sin = scale * np.cos(frames[n, 3]), scale * np.sin(frames[n, 3])
+        out[n, 0, 0], out[n, 0, 1] = cos * d + sin * c, -cos * b - sin * a
+        out[n, 1, 0], out[n, 1, 1] = sin * d - cos * c, cos * a - sin * b
+    return out

@@ -8,7 +8,8 @@ from bovw_sft.config import Config
 from bovw_sft.recognition.decision import Decision, fit_weights, prior_weights
 from bovw_sft.recognition.trials import Trials
 
-_LEAST_SUPPORT = 0.5  # two or three weak matches that agree; no page was ever verified from less
+_LEAST_SUPPORT = 1.2  # about four ordinary matches that agree; chance gives less in every photo
+_STAGED_SHARE = 0.15  # trials meet unknown look-alikes far more often than users do, so each counts for less
 _RETRIEVAL_LOSS = 0.002  # share of the right answers that the retrieval threshold may cost, to save time
 _MOST_CAUTION = 1.5  # log-odds by which an object's own false detections may raise its threshold
 _FEWEST_INLIERS = 6  # any three matches fit a warp
@@ -25,10 +26,12 @@ def learn_decision(trials: Sequence[Trials], contents: Sequence[str], config: Co
     first = first_decision(config, len(trials))
     if config.thresholds.rule == "true-positives":
         return _keep_true_positives(trials, first, config.thresholds.true_positive_rate)
-    evidence, right, won, retrieval = (
-        np.concatenate([getattr(it, name) for it in trials]) for name in ("evidence", "right", "won", "retrieval")
+    evidence, right, won, staged, retrieval = (
+        np.concatenate([getattr(it, name) for it in trials])
+        for name in ("evidence", "right", "won", "staged", "retrieval")
     )
-    decision = Decision(fit_weights(evidence, right, first.weights), first.retrieval, first.verification)
+    shares = np.where(staged, _STAGED_SHARE, 1.0)
+    decision = Decision(fit_weights(evidence, right, shares, first.weights), first.retrieval, first.verification)
     excess = decision.odds(evidence) - np.log(config.thresholds.false_detection_cost)
     decision.verification[:] = np.log(config.thresholds.false_detection_cost)
 

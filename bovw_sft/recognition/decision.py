@@ -7,7 +7,7 @@ import numpy as np
 from bovw_sft.sft.evidence import Evidence
 
 # Log-odds before anything is learned about a catalogue: a constant, then a weight for each kind of evidence.
-_PRIOR = np.array([-15.5, *Evidence(0.5, 1.0, 6.0, 6.0, 4.0, -6.0, -6.0, 4.0, 1.0)])
+_PRIOR = np.array([-15.5, *Evidence(0.3, 1.3, 3.0, 4.0, 2.0, -2.0, -2.0, 1.0, 1.5, 2.0, 2.0, 3.0)])
 _PRIOR_STRENGTH = 1.0  # precision of each weight: a catalogue of one page keeps the prior, a large one overrules it
 _NEWTON_STEPS = 25
 
@@ -34,14 +34,14 @@ def prior_weights(appearance: bool) -> np.ndarray:
     return _PRIOR if appearance else np.array([-4 * np.log(13), *Evidence(4.0)])
 
 
-def fit_weights(evidence: np.ndarray, right: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """Logistic regression of `right` (N,) on `evidence` (N, E), drawn towards the prior."""
+def fit_weights(evidence: np.ndarray, right: np.ndarray, shares: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Logistic regression of `right` (N,) on `evidence` (N, E), rows counting by `shares` (N,), drawn towards the prior."""
     design = np.column_stack([np.ones(len(evidence)), evidence])
     weights = prior.copy()
     for _ in range(_NEWTON_STEPS):
         guess = probability(design @ weights)
-        slope = design.T @ (right - guess) - _PRIOR_STRENGTH * (weights - prior)
-        curvature = (design.T * guess * (1 - guess)) @ design + _PRIOR_STRENGTH * np.eye(len(prior))
+        slope = design.T @ (shares * (right - guess)) - _PRIOR_STRENGTH * (weights - prior)
+        curvature = (design.T * shares * guess * (1 - guess)) @ design + _PRIOR_STRENGTH * np.eye(len(prior))
         step = np.linalg.solve(curvature, slope)
         weights += step / max(1.0, np.abs(step).max() / 2)
     return weights

@@ -6,13 +6,13 @@ import numpy as np
 
 from bovw_sft.features.keypoints import Features
 from bovw_sft.features.matches import Matches
+from bovw_sft.features.seeds import Seed, find_seed
 from bovw_sft.recognition.index import Model
 from bovw_sft.recognition.search import Candidate, verify_best_first, winners
 from bovw_sft.retrieval.descriptor_sets import query_vector
 from bovw_sft.retrieval.ranking import Hypothesis, match_exhaustively, shortlist_by_votes
 from bovw_sft.sft.alignment import mipmap
-from bovw_sft.sft.outliers import Seed, find_seed
-from bovw_sft.sft.verification import check_appearance, fit_matches
+from bovw_sft.sft.verification import Fit, check_appearance, fit_folds, fit_matches
 
 _CACHED_PICTURES = 64
 
@@ -57,15 +57,19 @@ class Matcher:
         gallery, decision, settings = self.model.gallery, self.model.decision, self.model.config.query
         photo = cache(lambda: mipmap(grey))
 
-        def verify(number: int, matches: Matches, seed: Seed) -> Candidate | None:
-            fit = fit_matches(matches, seed, gallery.extent(number))
-            if settings.appearance:
-                checked = check_appearance(fit, photo(), gallery.thumbnail(number), lambda: self.picture(number))
-                if checked is None:
-                    return None
-                fit = checked
+        def judge(number: int, seed: Seed, fit: Fit | None) -> Candidate | None:
+            if fit and settings.appearance:
+                fit = check_appearance(fit, photo(), gallery.thumbnail(number), lambda: self.picture(number))
+            if fit is None:
+                return None
             odds = float(decision.odds(fit.evidence))
             return Candidate(number, seed.support, fit, odds, odds >= decision.verification[number])
+
+        def verify(number: int, matches: Matches, seed: Seed) -> Candidate | None:
+            extent = gallery.extent(number)
+            smooth = judge(number, seed, fit_matches(matches, seed, extent))
+            folded = smooth and judge(number, seed, fit_folds(smooth.fit, matches, seed, extent))
+            return folded if smooth and folded and folded.odds > smooth.odds else smooth
 
         if self.model.combined_set is None:
             return verify_best_first(hypotheses, verify, decision.retrieval, settings.hypotheses, grey.shape)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bovw_sft.features.matches import Matches
+from bovw_sft.features.seeds import Seed, find_seed
 from bovw_sft.retrieval.ranking import Hypothesis
-from bovw_sft.sft.outliers import Seed, find_seed
 from bovw_sft.sft.verification import Fit
 
 _CELL_PX = 8
@@ -101,6 +101,13 @@ def winners(candidates: Iterable[Candidate], shape: tuple[int, ...]) -> list[Can
             territory.claim(candidate.fit, 1)
             kept.append(candidate)
     return kept
+
+
+def are_rivals(first: Candidate, second: Candidate, shape: tuple[int, ...]) -> bool:
+    """Whether the second lies mostly on the pixels of the first."""
+    territory = Territory(shape)
+    territory.claim(first.fit, 1)
+    return bool(territory.at(second.fit.pixels).mean() >= _TAKEN)
 
 
 def _coincide(first: Fit, second: Fit) -> bool:

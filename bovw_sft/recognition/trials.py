@@ -10,7 +10,7 @@ from bovw_sft.features.backprojection import back_project
 from bovw_sft.features.keypoints import Features
 from bovw_sft.geometry import Camera, Surface
 from bovw_sft.recognition.matcher import Matcher
-from bovw_sft.recognition.search import Candidate, winners
+from bovw_sft.recognition.search import Candidate, are_rivals, winners
 from bovw_sft.retrieval.ranking import match_exhaustively
 from bovw_sft.sft.evidence import Evidence
 
@@ -37,6 +37,7 @@ class Trials:
     candidate: list[str]  # the content hash of the object that was tried
     right: np.ndarray  # bool; at most one a view
     won: np.ndarray  # bool: accepted, and not beaten by a rival
+    staged: np.ndarray  # bool: a decoy, or a rival that would be wrong only if the true page were a stranger
     retrieval: np.ndarray  # its cosine, or its seed's support
     evidence: np.ndarray  # (T, E)
     size_px: np.ndarray  # (V,) of the object in each validation view that shows enough of it, else 0
@@ -58,13 +59,17 @@ def run_trials(matcher: Matcher, content: str, views: Iterable[TrialView]) -> Tr
         right = max(placed, key=lambda c: c.odds, default=None)
         for c in [*tried, right] if right else tried:
             score = c.support if retrieval is None else retrieval[c.number]
-            rows.append((at, contents[c.number], c is right, id(c) in won, score, c.fit.evidence))
-    view_numbers, names, rights, wins, scores, evidence = zip(*rows, strict=True) if rows else [()] * 6
+            staged = c is not right and (
+                c.number == own or (right is not None and are_rivals(right, c, view.grey.shape))
+            )
+            rows.append((at, contents[c.number], c is right, id(c) in won, staged, score, c.fit.evidence))
+    view_numbers, names, rights, wins, staging, scores, evidence = zip(*rows, strict=True) if rows else [()] * 7
     return Trials(
         np.array(view_numbers, np.int64),
         list(names),
         np.array(rights, bool),
         np.array(wins, bool),
+        np.array(staging, bool),
         np.array(scores, float),
         np.array(evidence, float).reshape(-1, len(Evidence._fields)),
         np.array(sizes_px, float),

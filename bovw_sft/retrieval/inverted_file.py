@@ -7,14 +7,16 @@ import numpy as np
 
 from bovw_sft.features.backprojection import Regions
 from bovw_sft.jit import kernel
-from bovw_sft.retrieval.vocabulary import BLOCK, UNASSIGNED, Vocabulary, keep_closest, to_bytes
+from bovw_sft.retrieval.vocabulary import KEY_IDS, UNASSIGNED, Vocabulary, sort_key, split_key, to_bytes
+from bovw_sft.simd import BLOCK, CODE_STEP, keep_smallest, squared_code_gap
 
 XY_UNITS, AXES_UNITS = 2**14, 2**16  # a page's long side, in the fixed-point numbers of a packed region
-_STEP, _ZERO = 5, 37  # a code c stands for the residual c * _STEP - _ZERO, which spans three standard deviations
+_ZERO = 37  # a code c stands for the residual c * CODE_STEP - _ZERO, which spans three standard deviations
 _HALF = BLOCK // 2
-_PROBED_WORDS = 4
 _NEIGHBOURS = 10
 _FARTHEST = int((0.52 * 256) ** 2)  # beyond this distance, true matches are rare among the false
+_NO_KEYS = (float(_FARTHEST * KEY_IDS),) * (_NEIGHBOURS + 1)
+_BATCH = 256
 
 
 @dataclass(frozen=True)
@@ -48,13 +50,10 @@ class InvertedFile:
     def search(self, vocabulary: Vocabulary, reduced: np.ndarray, use_codes: bool) -> Neighbours:
         """Weigh each neighbour by how much closer it is than the first one that is left out."""
         if not use_codes:
-            return self._share_words(vocabulary.nearest(reduced, 1)[0][:, 0])
-        probed = vocabulary.nearest(reduced, _PROBED_WORDS)[0]
-        postings, distances = _closest_postings(reduced, probed, vocabulary.words, self.starts, self.codes)
-        feature, place = np.nonzero(postings[:, :-1] != UNASSIGNED)
-        posting = postings[feature, place]
-        weight = 1 - distances[feature, place] / distances[feature, -1].clip(1)
-        return Neighbours(feature.astype(np.int32), posting, self.owners[posting], weight.astype(np.float32))
+            return self._share_words(vocabulary.nearest(reduced)[0][:, 0])
+        probed = vocabulary.nearest(reduced)[0]
+        feature, posting, weight = _closest_postings(reduced, probed, vocabulary.words, self.starts, self.codes)
+        return Neighbours(feature, posting, self.owners.take(posting), weight)
 
     def _share_words(self, words: np.ndarray) -> Neighbours:
         sizes = self.starts[words + 1] - self.starts[words]
@@ -67,7 +66,7 @@ class InvertedFile:
         centres = vocabulary.words[np.searchsorted(self.starts, postings, side="right") - 1]
         codes = self.codes[postings].reshape(len(postings), centres.shape[1] // BLOCK, _HALF).astype(np.int16)
         return to_bytes(
-            centres + np.concatenate([codes & 15, codes >> 4], axis=2).reshape(centres.shape) * _STEP - _ZERO
+            centres + np.concatenate([codes & 15, codes >> 4], axis=2).reshape(centres.shape) * CODE_STEP - _ZERO
         )
 
 
@@ -85,7 +84,7 @@ def build_inverted_file(objects: Sequence[Postings], vocabulary_size: int) -> In
 
 def encode_residuals(reduced: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Codes (N, D / 2). The first half of each block goes into the low four bits, the second into the high."""
-    levels = np.rint((reduced.astype(np.int16) - centres + _ZERO) / _STEP).clip(0, 15).astype(np.uint8)
+    levels = np.rint((reduced.astype(np.int16) - centres + _ZERO) / CODE_STEP).clip(0, 15).astype(np.uint8)
     count, dimensions = levels.shape
     halves = levels.reshape(count, dimensions // BLOCK, 2, _HALF)
     return (halves[:, :, 0] | halves[:, :, 1] << 4).reshape(count, dimensions // 2)
@@ -97,46 +96,50 @@ def pack_regions(xy: np.ndarray, axes: np.ndarray) -> np.ndarray:
 
 
 def unpack_regions(packed: np.ndarray) -> Regions:
-    values = packed.astype(np.float32)
-    return Regions(values[:, :2] / XY_UNITS, values[:, 2:].reshape(-1, 2, 2) / AXES_UNITS)
+    return Regions(*_unpack(packed))
+
+
+@kernel
+def _unpack(packed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    xy, axes = np.empty((len(packed), 2), np.float32), np.empty((len(packed), 2, 2), np.float32)
+    for row in range(len(packed)):
+        for n in range(2):
+            xy[row, n] = packed[row, n] / XY_UNITS
+            axes[row, 0, n], axes[row, 1, n] = packed[row, 2 + n] / AXES_UNITS, packed[row, 4 + n] / AXES_UNITS
+    return xy, axes
 
 
 @kernel
 def _closest_postings(
     reduced: np.ndarray, probed: np.ndarray, words: np.ndarray, starts: np.ndarray, codes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    postings = np.full((len(reduced), _NEIGHBOURS + 1), UNASSIGNED, np.int32)
-    distances = np.full((len(reduced), _NEIGHBOURS + 1), _FARTHEST, np.int32)
-    residual = np.empty(reduced.shape[1], np.int16)
-    scratch = np.empty(256, np.int32)
-    for feature in range(len(reduced)):
-        ids, best = postings[feature], distances[feature]
-        worst = best[-1]
-        for word in probed[feature]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    count, size = reduced.shape
+    features, postings = np.empty(count * _NEIGHBOURS, np.int32), np.empty(count * _NEIGHBOURS, np.int32)
+    weights, total = np.empty(count * _NEIGHBOURS, np.float32), 0
+    residual, batch = np.empty(size, np.int16), np.empty((_BATCH, 2), np.int32)
+    for feature in range(count):
+        closest = _NO_KEYS
+        for k in range(probed.shape[1]):
+            word = probed[feature, k]
             if word == UNASSIGNED:
                 break
-            for n in range(len(residual)):
+            for n in range(size):
                 residual[n] = reduced[feature, n] - words[word, n] + _ZERO
-            for first in range(starts[word], starts[word + 1], len(scratch)):
-                last = min(first + len(scratch), starts[word + 1])
-                _code_distances(residual, codes[first:last], scratch)
-                for n in range(last - first):
-                    if scratch[n] < worst:
-                        keep_closest(ids, best, first + n, scratch[n])
-                        worst = best[-1]
-    return postings, distances
-
-
-@kernel
-def _code_distances(residual: np.ndarray, codes: np.ndarray, out: np.ndarray) -> None:
-    out[: len(codes)] = 0
-    for start in range(0, codes.shape[1], _HALF):
-        byte, low, high = np.uint64(start), np.uint64(2 * start), np.uint64(2 * start + _HALF)
-        for row in range(len(codes)):
-            total = np.int32(0)
-            for n in range(_HALF):
-                code = codes[row, byte + np.uint64(n)]
-                a = np.int16(residual[low + np.uint64(n)] - (code & 15) * _STEP)
-                b = np.int16(residual[high + np.uint64(n)] - (code >> 4) * _STEP)
-                total = np.int32(total + np.int32(a * a) + np.int32(b * b))
-            out[row] += total
+            for first in range(starts[word], starts[word + 1], _BATCH):
+                # Few postings beat the worst one kept, but a branch on that would be mispredicted too often.
+                passed, worst = np.uint64(0), split_key(closest[_NEIGHBOURS])[0]
+                for posting in range(first, min(first + _BATCH, starts[word + 1])):
+                    distance = squared_code_gap(residual, 0, codes, posting * (size // 2))
+                    if size > BLOCK:
+                        distance += squared_code_gap(residual, BLOCK, codes, posting * (size // 2) + _HALF)
+                    batch[passed, 0], batch[passed, 1] = distance, posting
+                    passed += np.uint64(distance < worst)
+                for row in range(passed):
+                    closest = keep_smallest(closest, sort_key(batch[row, 0], batch[row, 1]))
+        limit = closest[_NEIGHBOURS]
+        for k in range(_NEIGHBOURS):
+            if closest[k] < limit:
+                features[total], postings[total] = feature, split_key(closest[k])[1]
+                weights[total] = 1 - closest[k] / limit
+                total += 1
+    return features[:total], postings[:total], weights[:total]

@@ -5,7 +5,7 @@ import numpy as np
 from bovw_sft.features.tracks import PAGE, Tracks
 from bovw_sft.jit import kernel
 from bovw_sft.retrieval.inverted_file import Postings, encode_residuals, pack_regions
-from bovw_sft.retrieval.vocabulary import Vocabulary, squared_distances, to_bytes
+from bovw_sft.retrieval.vocabulary import Vocabulary, squared_distance, to_bytes
 
 _SAME_LOOK = 0.36 * 256  # observations of a keypoint that lie this close together are stored as their mean
 _CELLS = 8  # along the page's long side, for spreading
@@ -28,7 +28,7 @@ def choose_postings(tracks: Tracks, vocabulary: Vocabulary, chosen_words: np.nda
         return (np.add.reduceat(values[order], starts, dtype=np.float32).T / sizes).T
 
     means, xy, axes = to_bytes(mean(reduced)), mean(tracks.regions.xy), mean(tracks.regions.axes)
-    words = vocabulary.nearest(means, 1)[0][:, 0]
+    words = vocabulary.nearest(means)[0][:, 0]
     worth = np.bincount(look, np.where(tracks.view == PAGE, _PAGE_VOTES, 1))
     worth += np.bincount(tracks.track)[tracks.track[order[starts]]] / (tracks.views + 1)
     if chosen_words is not None:
@@ -51,16 +51,14 @@ def _group_looks(reduced: np.ndarray, track: np.ndarray, by_track: np.ndarray) -
     means = np.empty_like(reduced)
     sums = np.zeros(reduced.shape, np.int32)
     sizes = np.zeros(len(track), np.int32)
-    distances = np.empty(len(track), np.int32)
     first, count, current = 0, 0, -1
     for row in by_track:
         if track[row] != current:
             first, current = count, track[row]
-        squared_distances(reduced[row], means[first:count], distances)
         group, closest = count, _SAME_LOOK**2
-        for n in range(count - first):
-            if distances[n] < closest:
-                group, closest = first + n, distances[n]
+        for n in range(first, count):
+            if (distance := squared_distance(reduced, row, means, n)) < closest:
+                group, closest = n, distance
         count = max(count, group + 1)
         look[row] = group
         sizes[group] += 1

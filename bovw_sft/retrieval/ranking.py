@@ -6,12 +6,14 @@ import numpy as np
 
 from bovw_sft.features.keypoints import Features
 from bovw_sft.features.matches import Matches, pair_up
+from bovw_sft.features.seeds import group_supports
 from bovw_sft.jit import kernel
 from bovw_sft.retrieval.inverted_file import InvertedFile, unpack_regions
 from bovw_sft.retrieval.vocabulary import Vocabulary
 
-_SHORTLIST = 64
-_MOST_MATCHES = 700  # an object
+_SHORTLIST = 24
+_MOST_MATCHES = 900  # an object
+_GRADES = 16  # of weight, by which an object's matches are sorted
 _LOWE_RATIO = 0.8
 
 
@@ -26,22 +28,17 @@ class Hypothesis:
 def shortlist_by_votes(
     features: Features, vocabulary: Vocabulary, inverted_file: InvertedFile, objects: int, use_codes: bool
 ) -> list[Hypothesis]:
-    """The objects with the most votes. A feature votes once for an object, and its match is kept for verification."""
+    """The objects whose votes agree best in geometry. A feature votes once for an object.
+
+    Every object with votes is tried, since a small page gets fewer of them than a large catalogue gets by chance.
+    """
     near = inverted_file.search(vocabulary, vocabulary.reduce(features.descriptors), use_codes)
-    votes, first = _count_votes(near.feature, near.owner, near.weight, objects)
-    best = np.argsort(-votes, kind="stable")[:_SHORTLIST]
-    place = np.full(objects, len(best))
-    place[best] = np.arange(len(best))
-    rows = np.flatnonzero(first & (place[near.owner] < len(best)))
-    rows = rows[np.argsort(2 * place[near.owner[rows]] - near.weight[rows])]
-    regions = unpack_regions(inverted_file.regions.take(near.posting[rows], axis=0))
-    matches = pair_up(regions, features.frames.take(near.feature[rows], axis=0), near.weight[rows])
-    starts = np.searchsorted(place[near.owner[rows]], np.arange(len(best) + 1)).tolist()
-    return [
-        Hypothesis(number, matches[start : min(end, start + _MOST_MATCHES)])
-        for number, start, end in zip(best.tolist(), starts, starts[1:], strict=False)
-        if end > start
-    ]
+    rows, starts = _group_votes(near.feature, near.owner, near.weight, objects)
+    regions = unpack_regions(inverted_file.regions.take(near.posting.take(rows), axis=0))
+    matches = pair_up(regions, features.frames.take(near.feature.take(rows), axis=0), near.weight.take(rows))
+    supports = group_supports(matches, starts)
+    best = np.argsort(-supports, kind="stable")[: min(_SHORTLIST, np.count_nonzero(supports))]
+    return [Hypothesis(number, matches[starts[number] : starts[number + 1]]) for number in best.tolist()]
 
 
 def match_exhaustively(
@@ -59,18 +56,30 @@ def match_exhaustively(
 
 
 @kernel
-def _count_votes(
+def _group_votes(
     feature: np.ndarray, owner: np.ndarray, weight: np.ndarray, objects: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    votes = np.zeros(objects)
+    """The rows that count, by object and then roughly best first, and where each object's rows start."""
     last_voter = np.full(objects, -1)
-    first = np.zeros(len(feature), np.bool_)
+    slot = np.full(len(feature), -1)
+    places = np.zeros(objects * _GRADES, np.int64)
     for n in range(len(feature)):
         if last_voter[owner[n]] != feature[n]:
             last_voter[owner[n]] = feature[n]
-            votes[owner[n]] += weight[n] ** 2
-            first[n] = True
-    return votes, first
+            slot[n] = owner[n] * _GRADES + min(int((1 - np.sqrt(weight[n])) * _GRADES), _GRADES - 1)
+            places[slot[n]] += 1
+    starts = np.zeros(objects + 1, np.int64)
+    for number in range(objects):
+        at = starts[number]
+        for k in range(number * _GRADES, (number + 1) * _GRADES):
+            places[k], at = at, at + places[k]
+        starts[number + 1] = min(at, starts[number] + _MOST_MATCHES)
+    rows = np.empty(starts[-1], np.int64)
+    for n in range(len(feature)):
+        if slot[n] >= 0 and places[slot[n]] < starts[owner[n] + 1]:
+            rows[places[slot[n]]] = n
+            places[slot[n]] += 1
+    return rows, starts
 
 
 @kernel

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bovw_sft.jit import kernel
+from bovw_sft.jit import inlined, kernel
+from bovw_sft.simd import BLOCK, keep_smallest, squared_gap
 
-BLOCK = 64  # reduced descriptors are a whole number of blocks, so that loops over one have a fixed length
 UNASSIGNED = -1
-_PROBED_BRANCHES = 4
-_FAR = 2**30
+_PROBES = 4  # branches that are searched, and words that are returned
+KEY_IDS = 2**32  # a distance and an id sort as one float: distance * KEY_IDS + id
+_NOTHING = (2.0**21 * KEY_IDS,) * _PROBES
 
 
 @dataclass(frozen=True)
@@ -27,70 +28,63 @@ class Vocabulary:
 
     def reduce(self, descriptors: np.ndarray) -> np.ndarray:
         """Descriptors (N, 128) in the space of the words, (N, D) int8."""
-        return to_bytes((descriptors - self.mean) @ self.projection)
+        return to_bytes(descriptors.astype(np.float32) @ self.projection - self.mean @ self.projection)
 
-    def nearest(self, reduced: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """The closest words (N, count) and their squared distances; UNASSIGNED where there are too few words."""
-        return _descend(reduced, self.branches, self.starts, self.words, count)
+    def nearest(self, reduced: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The four closest words (N, 4) and their squared distances; UNASSIGNED where there are too few words."""
+        return _descend(reduced, self.branches, self.starts, self.words)
 
     def assign(self, descriptors: np.ndarray, ratio: float) -> np.ndarray:
         """Each descriptor's word, or UNASSIGNED where it fails Lowe's ratio test against the second closest."""
-        words, distances = self.nearest(self.reduce(descriptors), 2)
+        words, distances = self.nearest(self.reduce(descriptors))
         return np.where(distances[:, 0] <= ratio**2 * distances[:, 1], words[:, 0], UNASSIGNED)
 
 
+@kernel
 def to_bytes(vectors: np.ndarray) -> np.ndarray:
-    return np.rint(vectors).clip(-127, 127).astype(np.int8)
+    """Round vectors (N, D) to int8."""
+    out = np.empty(vectors.shape, np.int8)
+    for row in range(len(vectors)):
+        for n in range(vectors.shape[1]):
+            out[row, n] = min(max(np.int32(np.rint(vectors[row, n])), np.int32(-127)), np.int32(127))
+    return out
 
 
-@kernel
-def keep_closest(ids: np.ndarray, distances: np.ndarray, new_id: int, distance: int) -> None:
-    """Insert into a list that is sorted by distance, dropping its last entry."""
-    at = len(ids) - 1
-    while at > 0 and distances[at - 1] > distance:
-        ids[at], distances[at] = ids[at - 1], distances[at - 1]
-        at -= 1
-    ids[at], distances[at] = new_id, distance
+@inlined
+def sort_key(distance: int, number: int) -> float:
+    return float(min(distance, 2**21 - 1) * KEY_IDS + number)
 
 
-@kernel
-def squared_distances(vector: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    """From one reduced descriptor to each of `rows`."""
-    out[: len(rows)] = 0
-    for start in range(0, len(vector), BLOCK):
-        base = np.uint64(start)
-        for row in range(len(rows)):
-            total = np.int32(0)
-            for n in range(BLOCK):
-                gap = np.int16(vector[base + np.uint64(n)] - rows[row, base + np.uint64(n)])
-                total = np.int32(total + np.int32(gap * gap))
-            out[row] += total
+@inlined
+def split_key(key: float) -> tuple[int, int]:
+    """The distance and the id."""
+    return int(key) // KEY_IDS, int(key) % KEY_IDS
 
 
-@kernel
-def _scan(
-    vector: np.ndarray, rows: np.ndarray, first: int, scratch: np.ndarray, ids: np.ndarray, best: np.ndarray
-) -> None:
-    squared_distances(vector, rows, scratch)
-    worst = best[-1]
-    for row in range(len(rows)):
-        if scratch[row] < worst:
-            keep_closest(ids, best, first + row, scratch[row])
-            worst = best[-1]
+@inlined
+def squared_distance(first: np.ndarray, first_row: int, second: np.ndarray, second_row: int) -> int:
+    """Between rows of two arrays of reduced descriptors, which are one or two blocks long."""
+    size = first.shape[1]
+    total = squared_gap(first, first_row * size, second, second_row * size)
+    if size > BLOCK:
+        total += squared_gap(first, first_row * size + BLOCK, second, second_row * size + BLOCK)
+    return int(total)
 
 
 @kernel
 def _descend(
-    reduced: np.ndarray, branches: np.ndarray, starts: np.ndarray, words: np.ndarray, count: int
+    reduced: np.ndarray, branches: np.ndarray, starts: np.ndarray, words: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    ids = np.full((len(reduced), count), UNASSIGNED, np.int32)
-    distances = np.full((len(reduced), count), _FAR, np.int32)
-    scratch = np.empty(len(words) + len(branches), np.int32)
-    probed = np.empty(min(_PROBED_BRANCHES, len(branches)), np.int32)
-    gaps = np.empty_like(probed)
+    ids, distances = np.empty((len(reduced), _PROBES), np.int32), np.empty((len(reduced), _PROBES), np.int32)
     for n in range(len(reduced)):
-        gaps[:] = _FAR
-        _scan(reduced[n], branches, np.int64(0), scratch, probed, gaps)
-        for branch in probed:
-            _scan(reduced[n], words[starts[branch] : starts[branch + 1]], starts[branch], scratch, ids[n], distances[n])
+        probed = closest = _NOTHING
+        for branch in range(len(branches)):
+            probed = keep_smallest(probed, sort_key(squared_distance(reduced, n, branches, branch), branch))
+        for k in range(min(_PROBES, len(branches))):
+            branch = split_key(probed[k])[1]
+            for word in range(starts[branch], starts[branch + 1]):
+                closest = keep_smallest(closest, sort_key(squared_distance(reduced, n, words, word), word))
+        for k in range(_PROBES):
+            distances[n, k], word = split_key(closest[k])
+            ids[n, k] = word if closest[k] < _NOTHING[0] else UNASSIGNED
     return ids, distances

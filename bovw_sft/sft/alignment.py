@@ -1,13 +1,22 @@
 """Look for each patch of a page where the warp expects it, outward from what is known, and refine the warp by it."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from bovw_sft.jit import kernel
+from bovw_sft.jit import inlined, kernel
 from bovw_sft.sampling import sample_patch
-from bovw_sft.sft.correlation import MAX_RADIUS, PATCH, correlate, new_gradients, structure, take_gradients
+from bovw_sft.sft.correlation import (
+    MAX_RADIUS,
+    PATCH,
+    correlate,
+    new_gradients,
+    new_surfaces,
+    structure,
+    take_gradients,
+)
 from bovw_sft.sft.warp import Warp, observe, predict, uncertainty
 
 BLANK = 3.0  # root mean squared gradient, in grey levels over two pixels, below which a patch shows nothing
@@ -15,8 +24,8 @@ FOUND = 0.6  # the correlation at which a patch counts as found
 _LEVELS = 5
 _MIN_RADIUS = 2
 _MODEL_ERROR_PX = 0.7  # in template pixels: wrinkles that are finer than the warp
-_GIVE_UP = 12  # patches that may fail before the second one is found
-_CORRELATION, _CONTRAST, _BRIGHTNESS, _X, _Y, _SCALE, _DOUBT = range(7)
+_PATIENCE, _PATIENCE_GAIN = 9, 5  # patches that may fail, and how many more for each distinct one that is found
+_CORRELATION, _CONTRAST, _BRIGHTNESS, _X, _Y, _SCALE, _SQUASH = range(7)
 
 Mipmap = tuple[np.ndarray, ...]
 
@@ -35,7 +44,7 @@ class Patches:
     brightness: np.ndarray
     pixels: np.ndarray  # (N, 2)
     scale: np.ndarray  # photo pixels a template pixel; 0 where the patch is out of the picture or folded away
-    doubt: np.ndarray  # standard deviation of the expected place, in template pixels
+    squash: np.ndarray  # 1 where the page faces the camera, towards 0 where it is seen edge on
 
     @property
     def found(self) -> np.ndarray:
@@ -55,8 +64,7 @@ def align(photo: Mipmap, page: np.ndarray, side_px: int, stride_px: int, warp: W
     extent = np.array(page.shape[::-1]) / max(page.shape)
     size = np.maximum(np.rint(extent * side_px), PATCH + 4).astype(int)
     template = cv2.GaussianBlur(cv2.resize(page, size.tolist(), interpolation=cv2.INTER_AREA), (5, 5), 0.8)
-    across, down = (np.rint(np.linspace(1, n - PATCH - 3, (n - PATCH) // stride_px + 1)).astype(np.int64) for n in size)
-    corners = np.column_stack([np.tile(across, len(down)), np.repeat(down, len(across))])
+    corners = _corners(*size.tolist(), stride_px)
     unit = extent / size
     xy = (corners + PATCH / 2 + 1) * unit
     belief = warp.columns, warp.mean, warp.covariance
@@ -65,7 +73,20 @@ def align(photo: Mipmap, page: np.ndarray, side_px: int, stride_px: int, warp: W
     return Patches(xy, stride_px / side_px, *own.T, *seen.T[:_X], pixels, *seen.T[_SCALE:])
 
 
-@kernel
+@lru_cache(maxsize=1024)
+def _corners(width: int, height: int, stride_px: int) -> np.ndarray:
+    """The top left corners (N, 2) of patches that cover a template evenly, clear of its border."""
+    across, down = (np.linspace(1, n - PATCH - 3, (n - PATCH) // stride_px + 1) for n in (width, height))
+    return np.rint(np.stack(np.meshgrid(across, down), axis=-1).reshape(-1, 2)).astype(np.int64)
+
+
+@inlined
+def distinctness(isotropy: float) -> float:
+    """How much it means to find a patch: a straight edge could be any edge."""
+    return min(0.2 + 2 * isotropy, 1.0)
+
+
+@inlined
 def _cut_patch(template: np.ndarray, corner: np.ndarray, window: np.ndarray, gradients: np.ndarray) -> None:
     for y in range(PATCH + 2):
         for x in range(PATCH + 2):
@@ -89,7 +110,7 @@ def _align(
     own, seen = np.zeros((count, 3)), np.zeros((count, 7))
     window = np.empty((PATCH + 2 * MAX_RADIUS + 2) ** 2, np.float32)
     patch, gradients, weights = new_gradients(), new_gradients(), np.empty(16, np.float32)
-    surfaces = np.empty((2, 2 * MAX_RADIUS + 1, 2 * MAX_RADIUS + 1), np.float32)
+    surfaces = new_surfaces()
     x, y = xy[:, 0].copy(), xy[:, 1].copy()
     distance = np.full(count, 9.0)  # squared, to the nearest point that is known
     for k in range(len(known_xy)):
@@ -99,7 +120,7 @@ def _align(
         xx, cross, yy = structure(patch)
         own[n, 0], own[n, 1] = np.sqrt(xx + yy), window[: (PATCH + 2) ** 2].mean()
         own[n, 2] = 1 - np.hypot(xx - yy, 2 * cross) / (xx + yy + 1e-6)
-    found = failed = 0
+    patience = float(_PATIENCE + len(known_xy) // 2)
     # Textured patches, nearest first; again those that failed and are now expected elsewhere; then the blank ones.
     for sweep in range(3):
         pending = (own[:, 0] <= BLANK) if sweep == 2 else (own[:, 0] > BLANK) & (seen[:, _CORRELATION] <= FOUND)
@@ -131,16 +152,16 @@ def _align(
                 seen[n],
             )
             if seen[n, _CORRELATION] > FOUND:
-                found += 1
+                patience += _PATIENCE_GAIN * distinctness(own[n, 2])
                 _approach(distance, x, y, x[n], y[n])
-            else:
-                failed += 1
-                if found < 2 and failed >= _GIVE_UP and sweep == 0:
+            elif sweep == 0:
+                patience -= 1
+                if patience < 0:
                     return own, seen
     return own, seen
 
 
-@kernel
+@inlined
 def _approach(distance: np.ndarray, x: np.ndarray, y: np.ndarray, known_x: float, known_y: float) -> None:
     for n in range(len(x)):
         squared = (x[n] - known_x) ** 2 + (y[n] - known_y) ** 2
@@ -185,7 +206,7 @@ def _search(
     sample_patch(photo[level], px * shrink, py * shrink, (a * shrink, b * shrink, c * shrink, d * shrink), side, window)
     take_gradients(window, side, gradients)
     scores, energies = surfaces[0], surfaces[1]
-    correlate(patch, gradients, radius, scores, energies)
+    correlate(patch, gradients, radius, surfaces)
     row, column, best = radius, radius, -np.inf
     for j in range(2 * radius + 1):
         for i in range(2 * radius + 1):
@@ -198,7 +219,7 @@ def _search(
     for j in range(row, row + PATCH + 2):
         brightness += window[j * side + column : j * side + column + PATCH + 2].sum()
     seen[_BRIGHTNESS], seen[_CONTRAST] = brightness / (PATCH + 2) ** 2, np.sqrt(energies[row, column])
-    seen[_SCALE], seen[_DOUBT] = np.sqrt(area), doubt
+    seen[_SCALE], seen[_SQUASH] = np.sqrt(area), 2 * area / (a * a + b * b + c * c + d * d)
     if not (0 < row < 2 * radius and 0 < column < 2 * radius):
         return
     peak = seen[_CORRELATION] = scores[row, column] - 0.02 * (

@@ -2,31 +2,33 @@
 
 import numpy as np
 
-from bovw_sft.jit import kernel
+from bovw_sft.jit import inlined, kernel
+from bovw_sft.simd import ROW, patch_product
 
 PATCH = 14  # side of a patch, in template pixels
 MAX_RADIUS = 7  # of a search
-_ROW = 2 * 16  # a patch row as interleaved gradients, padded with zeros to a length that vectorises
 _WINDOW = PATCH + 2 * MAX_RADIUS
+_STRIDE = 2 * ROW  # a patch's rows are padded with zeros up to ROW, and a window's are longer
 
 
 @kernel
 def new_gradients() -> np.ndarray:
     """Room for the interleaved gradients of the largest window."""
-    return np.zeros((_WINDOW, 2 * _WINDOW + _ROW), np.float32)
+    return np.zeros((_WINDOW, _STRIDE), np.float32)
 
 
-@kernel
+@inlined
 def take_gradients(window: np.ndarray, side: int, out: np.ndarray) -> None:
     """Central differences inside a flat window (side * side,)."""
+    row, one, two = np.uint64(side), np.uint64(1), np.uint64(2)
     for y in range(side - 2):
-        above, middle, below, row = window[y * side :], window[(y + 1) * side :], window[(y + 2) * side :], out[y]
         for x in range(side - 2):
-            row[2 * x] = middle[x + 2] - middle[x]
-            row[2 * x + 1] = below[x + 1] - above[x + 1]
+            at = np.uint64(y * side + x)
+            out[y, np.uint64(2 * x)] = window[at + row + two] - window[at + row]
+            out[y, np.uint64(2 * x + 1)] = window[at + row + row + one] - window[at + one]
 
 
-@kernel
+@inlined
 def structure(gradients: np.ndarray) -> tuple[float, float, float]:
     """The mean of gx gx, gx gy and gy gy over the patch in the top left corner."""
     xx = xy = yy = np.float32(0)
@@ -37,25 +39,31 @@ def structure(gradients: np.ndarray) -> tuple[float, float, float]:
     return xx / PATCH**2, xy / PATCH**2, yy / PATCH**2
 
 
-@kernel
-def correlate(patch: np.ndarray, window: np.ndarray, radius: int, scores: np.ndarray, energies: np.ndarray) -> None:
-    """Fill the top left (2 radius + 1) squared of `scores` with the dot product at each shift, and of `energies` with
-    the mean squared gradient of the window there."""
-    shifts, side = 2 * radius + 1, PATCH + 2 * radius
-    columns = np.zeros(side, np.float32)
-    for y in range(side):
-        for x in range(side):
-            columns[x] += window[y, 2 * x] ** 2 + window[y, 2 * x + 1] ** 2
-        top = y - PATCH + 1
-        if top >= 0:
-            for shift in range(shifts):
-                energies[top, shift] = max(columns[shift : shift + PATCH].sum() / PATCH**2, 0)
-            for x in range(side):
-                columns[x] -= window[top, 2 * x] ** 2 + window[top, 2 * x + 1] ** 2
+@inlined
+def correlate(patch: np.ndarray, window: np.ndarray, radius: int, surfaces: np.ndarray) -> None:
+    """For each of the (2 radius + 1) squared shifts, the mean product with the window goes into `surfaces[0]` and the
+    window's mean squared gradient into `surfaces[1]`. The rest of `surfaces` is scratch."""
+    shifts = 2 * radius + 1
+    for x in range(_STRIDE):
+        total = np.float32(0)
+        for y in range(PATCH):
+            total += window[y, x] * window[y, x]
+        surfaces[2, 0, x] = total
     for dy in range(shifts):
+        energy = np.float32(0)
+        for x in range(2 * PATCH):
+            energy += surfaces[2, 0, x]
         for dx in range(shifts):
-            down, across, total = np.uint64(dy), np.uint64(2 * dx), np.float32(0)
-            for n in range(_ROW):
-                for y in range(PATCH):
-                    total += patch[y, n] * window[down + np.uint64(y), across + np.uint64(n)]
-            scores[dy, dx] = total / PATCH**2
+            surfaces[0, dy, dx] = patch_product(patch, window, dy * _STRIDE + 2 * dx, _STRIDE, PATCH) / PATCH**2
+            surfaces[1, dy, dx] = abs(energy) / PATCH**2
+            at = np.uint64(2 * dx)
+            energy -= surfaces[2, 0, at] + surfaces[2, 0, at + np.uint64(1)]
+            energy += surfaces[2, 0, at + np.uint64(2 * PATCH)] + surfaces[2, 0, at + np.uint64(2 * PATCH + 1)]
+        if dy + 1 < shifts:
+            for x in range(_STRIDE):
+                surfaces[2, 0, x] += window[dy + PATCH, x] ** 2 - window[dy, x] ** 2
+
+
+@kernel
+def new_surfaces() -> np.ndarray:
+    return np.zeros((3, 2 * MAX_RADIUS + 1, _STRIDE), np.float32)

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bovw_sft.jit import kernel
-from bovw_sft.sft.alignment import BLANK, FOUND, Patches
+from bovw_sft.sft.alignment import BLANK, FOUND, Patches, distinctness
 
 _FULL_CONTRAST = 15.0  # a patch this strong shows through blur and noise; a weaker one counts for less
 _NEAR = 0.09  # of the long side: wrinkles spoil patches here and there, but another page spoils whole regions
 _FOREIGN_CONTRAST = 6.0  # in the page's grey levels: more than shading, creases and noise put on blank paper
+_FACING = 0.8  # squash at a tilt of 60 degrees; patches beyond it are hard to find, and count for less
 _TONE_TOLERANCE = 0.35  # of the logarithm of brightness
 
 
@@ -25,54 +26,64 @@ class Evidence(NamedTuple):
     intrusion: float = 0.0  # detail in the photo where the page is blank, as a share of all detail
     tone: float = 0.0  # share of all patches that are as bright as they should be
     framed: float = 0.0  # share of the page that is in the picture and not folded away
+    spread: float = 0.0  # share of the textured patches that are near an inlier
+    sharpness: float = 0.0  # mean correlation of those within reach, found or not
+    coarse: float = 0.0  # the agreement at an earlier, coarser look, which wrinkles and blur spoil less
 
 
-def weigh(patches: Patches, inliers: int) -> Evidence:
-    return Evidence(
-        float(np.log1p(inliers)),
-        *_weigh(
-            patches.xy,
-            np.stack([patches.page_contrast, patches.page_brightness, patches.isotropy]),
-            np.stack([patches.correlation, patches.contrast, patches.brightness, patches.scale]),
-            max(_NEAR, 1.5 * patches.spacing),
-        ),
-    )
+def weigh(patches: Patches, inlier_xy: np.ndarray, coarse: Evidence | None = None) -> Evidence:
+    """The evidence of one look at the page, given where its inliers are (N, 2)."""
+    page = patches.page_contrast, patches.page_brightness, patches.isotropy
+    photo = patches.correlation, patches.contrast, patches.brightness, patches.scale, patches.squash
+    near = max(_NEAR, 1.5 * patches.spacing)
+    measures = _weigh(patches.xy, np.array(page), np.array(photo), inlier_xy.astype(np.float64), near)
+    return Evidence._make((np.log1p(len(inlier_xy)), *measures, coarse.agreement if coarse else measures[1]))
 
 
 @kernel
-def _weigh(xy: np.ndarray, page: np.ndarray, photo: np.ndarray, near: float) -> tuple[float, ...]:
+def _weigh(
+    xy: np.ndarray, page: np.ndarray, photo: np.ndarray, inlier_xy: np.ndarray, near: float
+) -> tuple[float, ...]:
     page_contrast, page_brightness, isotropy = page[0], page[1], page[2]
-    correlation, contrast, brightness, scale = photo[0], photo[1], photo[2], photo[3]
+    correlation, contrast, brightness, scale, squash = photo[0], photo[1], photo[2], photo[3], photo[4]
     hits = np.flatnonzero(correlation > FOUND)
     if len(hits) == 0:
-        return 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+        return 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
     gain = contrast[hits].sum() / page_contrast[hits].sum()
+    hit_x, hit_y, hit_lit, hit_printed = xy[hits, 0], xy[hits, 1], brightness[hits] + 15, page_brightness[hits] + 15
     textured = found = distinct = reached = fidelity = contradicted = intruded = toned = framed = 0.0
+    spread = sharpness = 0.0
     for n in range(len(xy)):
         weight = min(page_contrast[n] / _FULL_CONTRAST, 1.0) if page_contrast[n] > BLANK else 0.0
+        weight *= 0.25 + 0.75 * distinctness(isotropy[n])
         if scale[n] == 0:
             textured += 0.25 * weight  # what cannot be seen is mild evidence against
             continue
+        weight *= min(squash[n] / _FACING, 1.0) ** 2
         # The light on this patch is guessed from the found patches around it.
-        closest, lit, printed = np.inf, 0.0, 0.0
-        for k in hits:
-            squared = (xy[k, 0] - xy[n, 0]) ** 2 + (xy[k, 1] - xy[n, 1]) ** 2
-            closest = min(closest, squared)
+        x, y, neighbours, lit, printed, anchors = xy[n, 0], xy[n, 1], 0, 0.0, 0.0, 0
+        for k in range(len(hits)):
+            squared = (hit_x[k] - x) ** 2 + (hit_y[k] - y) ** 2
+            neighbours += squared < near**2
             pull = 1 / (squared + 0.02)
-            lit, printed = lit + pull * (brightness[k] + 15), printed + pull * (page_brightness[k] + 15)
+            lit, printed = lit + pull * hit_lit[k], printed + pull * hit_printed[k]
+        for k in range(len(inlier_xy)):
+            anchors += (inlier_xy[k, 0] - x) ** 2 + (inlier_xy[k, 1] - y) ** 2 < near**2
         ratio = (brightness[n] + 15) / (page_brightness[n] + 15) * printed / lit
         framed += 1
         toned += np.exp(-((np.log(ratio) / _TONE_TOLERANCE) ** 2))
         textured += weight
+        spread += weight * (anchors > 0)
         detail = contrast[n] / gain
         if correlation[n] > FOUND:
             found += weight
-            distinct += min(0.2 + 2 * isotropy[n], 1.0)
+            distinct += distinctness(isotropy[n])
             fidelity += weight * (correlation[n] - FOUND) / (1 - FOUND)
         elif weight == 0 and detail > _FOREIGN_CONTRAST and contrast[n] > BLANK:
             intruded += min(detail / _FULL_CONTRAST, 1.0)
-        if closest < near**2:
+        if neighbours + anchors > 1:
             reached += weight
+            sharpness += weight * max(correlation[n], 0.0)
         elif detail > 0.4 * page_contrast[n]:
             contradicted += weight
     return (
@@ -84,4 +95,6 @@ def _weigh(xy: np.ndarray, page: np.ndarray, photo: np.ndarray, near: float) -> 
         intruded / (intruded + textured),
         toned / framed,
         framed / len(xy),
+        spread / textured,
+        sharpness / (reached + 1e-9),
     )

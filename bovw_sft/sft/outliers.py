@@ -1,84 +1,77 @@
 """Deformable outlier rejection.
 
-A bent page is locally affine, so true matches predict their neighbours. The best supported match seeds a warp, which
-grows outward and admits a match only where it predicts both its place and its frame.
+The best supported match seeds a warp, which grows outward and admits a match only where it predicts both its place
+and its frame.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 
 from bovw_sft.features.matches import Matches
+from bovw_sft.features.seeds import FRAME_ERROR, Seed, find_seed
 from bovw_sft.jit import kernel
 from bovw_sft.sft.warp import Warp, observe, predict, seed_warp, uncertainty
 
-_SEEDS = 64  # of the best matches, that are tried
-_REACH = 0.35  # of the long side: how far one affine map holds
-_PLACE_ERROR = 0.2  # of the distance between two matches
-_FRAME_ERROR = 0.5  # relative difference between two Jacobians that still agree
-_MIN_WEIGHT = 0.1  # what even the least distinctive match adds to a seed's support
 _NOISE_PX, _NOISE_SHARE = 1.0, 0.005  # a match's error: a fixed part, and a share of the page's size in the photo
 _GATE = 9.0  # squared standard deviations
-_STAGES = (0.015, 0.025, 0.025, 0.04, 0.04, 0.06, 0.06, 0.1, 0.1)  # how unsure the warp may be, in page sizes
-_SIZE_LIMITS_PX = (40.0, 2e4)  # of a page in a photo
-
-
-@dataclass(frozen=True)
-class Seed:
-    """A match, and the neighbours that agree with it."""
-
-    row: int
-    support: float
-    supporters: np.ndarray  # (M,) bool, the seed included
-
-
-def find_seed(matches: Matches) -> Seed:
-    """The best supported of at least one match."""
-    return Seed(*_best_seed(matches.xy, matches.pixels, matches.jacobian, matches.weight))
+_STAGES = (0.02, 0.03, 0.04, 0.06, 0.06, 0.1, 0.1)  # how unsure the warp may be, in page sizes
+_FOLD_NOISE = 2.0  # times the usual error, where the warp cannot follow every turn
+_MOST_PIECES = 3  # beyond the first
+_PIECE_SUPPORT, _PIECE_INLIERS = 2.0, 8
+_APART = 0.04  # of the page's size: closer than this to an explained point, a match is explained or false
+_STRETCH = 1.35  # how much farther apart than their scale allows two points may seem, through perspective
 
 
 def grow_warp(matches: Matches, seed: Seed, extent: tuple[float, float]) -> tuple[Warp, np.ndarray]:
     """The warp, and which matches (M,) are its inliers."""
+    return _grow_from(matches, seed, extent, seed.supporters, folded=False)
+
+
+def grow_folded_warp(
+    matches: Matches, seed: Seed, inliers: np.ndarray, extent: tuple[float, float]
+) -> tuple[Warp, np.ndarray] | None:
+    """A looser warp that also takes in the parts of the page beyond its folds. None if there are no such parts.
+
+    Each part is grown from a seed of its own, among the matches that lie where a sheet that cannot stretch may reach.
+    """
+    known, pieces = inliers.copy(), 0
+    while pieces < _MOST_PIECES:
+        scale = np.sqrt((matches.jacobian[known] ** 2).sum(axis=(1, 2)) / 2).mean()
+        rows = np.flatnonzero(_within_reach(matches.xy, matches.pixels, known, float(scale)))
+        rest = matches[rows]
+        if len(rest) < _PIECE_INLIERS or (further := find_seed(rest)).support < _PIECE_SUPPORT:
+            break
+        piece = grow_warp(rest, further, extent)[1]
+        if piece.sum() < _PIECE_INLIERS:
+            break
+        known[rows[piece]] = True
+        pieces += 1
+    return _grow_from(matches, seed, extent, known, folded=True) if pieces else None
+
+
+def _grow_from(
+    matches: Matches, seed: Seed, extent: tuple[float, float], trusted: np.ndarray, folded: bool
+) -> tuple[Warp, np.ndarray]:
     jacobian = matches.jacobian[seed.supporters].mean(axis=0)
-    warp = seed_warp(extent, matches.xy[seed.row], matches.pixels[seed.row], jacobian)
+    warp = seed_warp(extent, matches.xy[seed.row], matches.pixels[seed.row], jacobian, folded)
     size_px = float(np.sqrt((jacobian**2).sum() / 2))
+    noise = (_NOISE_PX**2 + (_NOISE_SHARE * size_px) ** 2) * (_FOLD_NOISE**2 if folded else 1.0)
+    gate = np.inf if folded else _GATE
     belief = warp.columns, warp.mean, warp.covariance
-    return warp, _grow(*belief, matches.xy, matches.pixels, matches.jacobian, seed.row, seed.supporters, size_px)
+    return warp, _grow(*belief, matches.xy, matches.pixels, matches.jacobian, seed.row, trusted, gate, size_px, noise)
 
 
 @kernel
-def _best_seed(
-    xy: np.ndarray, pixels: np.ndarray, jacobian: np.ndarray, weight: np.ndarray
-) -> tuple[int, float, np.ndarray]:
-    f = np.float32
-    x, y, px, py = xy[:, 0].copy(), xy[:, 1].copy(), pixels[:, 0].copy(), pixels[:, 1].copy()
-    a, b, c, d = jacobian[:, 0, 0].copy(), jacobian[:, 0, 1].copy(), jacobian[:, 1, 0].copy(), jacobian[:, 1, 1].copy()
-    agrees, supporters = np.zeros(len(x), np.bool_), np.zeros(len(x), np.bool_)
-    best_row, best = 0, 0.0
-    for s in range(min(len(x), _SEEDS)):
-        sx, sy, spx, spy, sa, sb, sc, sd = x[s], y[s], px[s], py[s], a[s], b[s], c[s], d[s]
-        norm = sa * sa + sb * sb + sc * sc + sd * sd
-        if not 2 * _SIZE_LIMITS_PX[0] ** 2 < norm < 2 * _SIZE_LIMITS_PX[1] ** 2:
-            continue
-        total = f(0)
-        for n in range(len(x)):
-            dx, dy, ex, ey = x[n] - sx, y[n] - sy, px[n] - spx, py[n] - spy
-            miss_x = ex - f(0.5) * ((sa + a[n]) * dx + (sb + b[n]) * dy)
-            miss_y = ey - f(0.5) * ((sc + c[n]) * dx + (sd + d[n]) * dy)
-            apart = ex * ex + ey * ey
-            frame_gap = (a[n] - sa) ** 2 + (b[n] - sb) ** 2 + (c[n] - sc) ** 2 + (d[n] - sd) ** 2
-            agrees[n] = (
-                (dx * dx + dy * dy < f(_REACH**2))
-                & (apart > f(9))  # not the same keypoint in another orientation
-                & (miss_x * miss_x + miss_y * miss_y < f(_PLACE_ERROR**2) * apart + f(4))
-                & (frame_gap < f(_FRAME_ERROR**2) * norm)
-            )
-            total += (weight[n] + f(_MIN_WEIGHT)) * f(agrees[n])
-        if total > 0 and total + weight[s] > best:
-            best_row, best = s, total + weight[s]
-            supporters[:] = agrees
-    supporters[best_row] = True
-    return best_row, best, supporters
+def _within_reach(xy: np.ndarray, pixels: np.ndarray, known: np.ndarray, size_px: float) -> np.ndarray:
+    anchors = np.flatnonzero(known)
+    possible = ~known
+    for n in np.flatnonzero(possible):
+        for k in anchors:
+            on_page = np.sqrt((xy[n, 0] - xy[k, 0]) ** 2 + (xy[n, 1] - xy[k, 1]) ** 2)
+            in_photo = np.sqrt((pixels[n, 0] - pixels[k, 0]) ** 2 + (pixels[n, 1] - pixels[k, 1]) ** 2) / size_px
+            if on_page < _APART or in_photo < _APART / 2 or in_photo > _STRETCH * on_page + _APART:
+                possible[n] = False
+                break
+    return possible
 
 
 @kernel
@@ -90,31 +83,38 @@ def _grow(
     pixels: np.ndarray,
     jacobian: np.ndarray,
     seed: int,
-    supporters: np.ndarray,
+    trusted: np.ndarray,
+    trusted_gate: float,
     size_px: float,
+    noise: float,
 ) -> np.ndarray:
-    noise = _NOISE_PX**2 + (_NOISE_SHARE * size_px) ** 2
     weights = np.empty(16, np.float32)
     inliers = np.zeros(len(xy), np.bool_)
     nearest_first = np.argsort((xy[:, 0] - xy[seed, 0]) ** 2 + (xy[:, 1] - xy[seed, 1]) ** 2)
-    for stage in range(-2, len(_STAGES)):  # the seed, then its supporters, then any match
+    hopeless = np.zeros(len(xy), np.bool_)
+    for stage in range(-2, len(_STAGES)):  # the seed, then the trusted matches, then any match
         doubt = np.inf if stage < 0 else (_STAGES[stage] * size_px) ** 2
         for n in nearest_first:
-            if inliers[n] or (stage == -2 and n != seed) or (stage == -1 and not supporters[n]):
+            if inliers[n] or hopeless[n] or (stage == -2 and n != seed) or (stage == -1 and not trusted[n]):
                 continue
             first, px, py, (a, b, c, d) = predict(columns, mean, float(xy[n, 0]), float(xy[n, 1]), weights)
             miss = (pixels[n, 0] - px) ** 2 + (pixels[n, 1] - py) ** 2
-            own = jacobian[n]
-            frame_gap = (own[0, 0] - a) ** 2 + (own[0, 1] - b) ** 2 + (own[1, 0] - c) ** 2 + (own[1, 1] - d) ** 2
+            hopeless[n] = stage >= 0 and miss > (0.5 * size_px) ** 2
+            frame_gap = (
+                (jacobian[n, 0, 0] - a) ** 2
+                + (jacobian[n, 0, 1] - b) ** 2
+                + (jacobian[n, 1, 0] - c) ** 2
+                + (jacobian[n, 1, 1] - d) ** 2
+            )
             if miss > _GATE * (doubt + noise) or (
-                stage >= 0 and frame_gap > _FRAME_ERROR**2 * (a * a + b * b + c * c + d * d)
+                stage >= 0 and frame_gap > FRAME_ERROR**2 * (a * a + b * b + c * c + d * d)
             ):
                 continue
             variance = uncertainty(columns, covariance, first, weights)[0]
-            if variance > doubt or miss > _GATE * (variance + noise):
+            if variance > doubt or miss > (trusted_gate if stage < 0 else _GATE) * (variance + noise):
                 continue
             inliers[n] = True
-            if variance > 0.5 * noise:  # otherwise the match says little that is new
+            if variance > 0.8 * noise:  # otherwise the match says little that is new
                 observe(columns, mean, covariance, first, weights, (1.0, 0.0), float(pixels[n, 0]), noise)
                 observe(columns, mean, covariance, first, weights, (0.0, 1.0), float(pixels[n, 1]), noise)
     for n in np.flatnonzero(inliers):

@@ -6,18 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from bovw_sft.features.matches import Matches
+from bovw_sft.features.seeds import Seed
 from bovw_sft.sft.alignment import Mipmap, align
 from bovw_sft.sft.correlation import PATCH
 from bovw_sft.sft.evidence import Evidence, weigh
-from bovw_sft.sft.outliers import Seed, grow_warp
+from bovw_sft.sft.outliers import grow_folded_warp, grow_warp
 from bovw_sft.sft.warp import Warp
 
 THUMBNAIL_PX = 160  # long side of the page at the first, coarse look
 _FINE_LIMITS_PX = (128, 352)
 _FINE_SHARE = 0.62  # of the page's size in the photo, which is seldom sharp to the pixel
-_FEWEST_INLIERS = 2
-_FEWEST_PATCHES = 3
-_LEAST_AGREEMENT = 0.1  # a coarse look that finds less than this is not worth a fine one
+_FEWEST_INLIERS = 3
+_WHOLE = 0.8  # a fit that reaches less of the page may have stopped at a fold
+_LEAST_AGREEMENT = 0.22  # a coarse look that finds less than this is not worth a fine one
 _MANY_INLIERS = 12  # so many deserve the fine look anyway: small print is invisible in a thumbnail
 
 
@@ -35,7 +36,18 @@ class Fit:
 
 def fit_matches(matches: Matches, seed: Seed, extent: tuple[float, float]) -> Fit:
     """The paper's verification, whose only evidence is the number of inliers."""
-    warp, inliers = grow_warp(matches, seed, extent)
+    return _sparse_fit(matches, seed, *grow_warp(matches, seed, extent))
+
+
+def fit_folds(fit: Fit, matches: Matches, seed: Seed, extent: tuple[float, float]) -> Fit | None:
+    """Another fit that goes on beyond the folds where `fit` stopped, if it did."""
+    if fit.evidence.reach > _WHOLE or fit.inliers.sum() < _MANY_INLIERS:
+        return None
+    grown = grow_folded_warp(matches, seed, fit.inliers, extent)
+    return _sparse_fit(matches, seed, *grown) if grown else None
+
+
+def _sparse_fit(matches: Matches, seed: Seed, warp: Warp, inliers: np.ndarray) -> Fit:
     evidence = Evidence(float(np.log1p(inliers.sum())))
     size_px = float(np.linalg.norm(matches.jacobian[seed.row])) / np.sqrt(2)
     return Fit(warp, inliers, matches.xy[inliers], matches.pixels[inliers], 0.06 * size_px, evidence)
@@ -48,9 +60,8 @@ def check_appearance(fit: Fit, photo: Mipmap, thumbnail: np.ndarray, picture: Ca
         return None
     coarse_px = int(np.clip(_FINE_SHARE * _size_px(fit.warp, fit.xy), 96, THUMBNAIL_PX))
     coarse = align(photo, thumbnail, coarse_px, PATCH * 3 // 4, fit.warp, fit.xy)
-    if inliers < _MANY_INLIERS and (
-        coarse.found.sum() < _FEWEST_PATCHES or weigh(coarse, inliers).agreement < _LEAST_AGREEMENT
-    ):
+    glance = weigh(coarse, fit.xy)
+    if inliers < _MANY_INLIERS and glance.agreement < _LEAST_AGREEMENT:
         return None
     known = np.concatenate([fit.xy, coarse.xy[coarse.found]])
     size_px = _size_px(fit.warp, known)
@@ -59,7 +70,7 @@ def check_appearance(fit: Fit, photo: Mipmap, thumbnail: np.ndarray, picture: Ca
     if not fine.found.any():
         return None
     xy, pixels = np.concatenate([fit.xy, fine.xy[fine.found]]), np.concatenate([fit.pixels, fine.pixels[fine.found]])
-    return Fit(fit.warp, fit.inliers, xy, pixels, fine.spacing * size_px, weigh(fine, inliers))
+    return Fit(fit.warp, fit.inliers, xy, pixels, fine.spacing * size_px, weigh(fine, fit.xy, glance))
 
 
 def _size_px(warp: Warp, xy: np.ndarray) -> float:

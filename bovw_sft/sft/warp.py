@@ -9,12 +9,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from bovw_sft.jit import kernel
+from bovw_sft.jit import inlined, kernel
 
 _CELLS = 7  # along the long side
 # Departures from an affine map as (standard deviation, correlation length), in long sides: perspective and the main
 # bend, then waves and creases, then wrinkles.
 _BENDS = ((0.16, 0.6), (0.04, 0.25), (0.012, 0.1))
+_FOLDS = ((0.16, 0.6), (0.1, 0.25), (0.05, 0.1))  # the same for a sheet that doubles back or is crumpled
 _SLOPE_ERROR = 0.2  # of the derivative that one pair of keypoint frames gives
 
 
@@ -31,19 +32,22 @@ class Warp:
         return _predict_all(self.columns, self.mean, np.ascontiguousarray(xy, np.float32))
 
 
-@lru_cache
-def _prior(columns: int, rows: int) -> tuple[np.ndarray, np.ndarray]:
+@lru_cache(maxsize=32)
+def _prior(columns: int, rows: int, folded: bool) -> tuple[np.ndarray, np.ndarray]:
     """The control points' places on the page, and the covariance of their bending."""
     places = (np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), axis=-1).reshape(-1, 2) - 1) / _CELLS
     squared = ((places[:, None] - places) ** 2).sum(axis=-1)
-    covariance = np.sum([size**2 * np.exp(-squared / (2 * length**2)) for size, length in _BENDS], axis=0)
+    terms = _FOLDS if folded else _BENDS
+    covariance = np.sum([size**2 * np.exp(-squared / (2 * length**2)) for size, length in terms], axis=0)
     return places.astype(np.float32), covariance.astype(np.float32)
 
 
-def seed_warp(extent: tuple[float, float], xy: np.ndarray, pixel: np.ndarray, jacobian: np.ndarray) -> Warp:
+def seed_warp(
+    extent: tuple[float, float], xy: np.ndarray, pixel: np.ndarray, jacobian: np.ndarray, folded: bool = False
+) -> Warp:
     """The belief that one match suggests, before the match itself is observed."""
     columns, rows = (max(int(np.ceil(side * _CELLS - 1e-6)), 1) + 3 for side in extent)
-    places, bending = _prior(columns, rows)
+    places, bending = _prior(columns, rows, folded)
     offsets, count = places - xy, len(places)
     block = (bending + np.float32(_SLOPE_ERROR**2) * (offsets @ offsets.T)) * ((jacobian**2).sum() / 2)
     covariance = np.zeros((2 * count, 2 * count), np.float32)
@@ -51,7 +55,7 @@ def seed_warp(extent: tuple[float, float], xy: np.ndarray, pixel: np.ndarray, ja
     return Warp(columns, (offsets @ jacobian.T + pixel).T.flatten(), covariance)
 
 
-@kernel
+@inlined
 def _spline(t: float) -> tuple[tuple[float, float, float, float], tuple[float, float, float, float]]:
     """The four basis functions within a cell, and their derivatives."""
     s = 1 - t
@@ -59,7 +63,7 @@ def _spline(t: float) -> tuple[tuple[float, float, float, float], tuple[float, f
     return values, (-(s**2) / 2, 1.5 * t**2 - 2 * t, 2 * s - 1.5 * s**2, t**2 / 2)
 
 
-@kernel
+@inlined
 def predict(
     columns: int, mean: np.ndarray, x: float, y: float, weights: np.ndarray
 ) -> tuple[int, float, float, tuple[float, float, float, float]]:
@@ -84,7 +88,7 @@ def predict(
     return first, px, py, (a * _CELLS, b * _CELLS, c * _CELLS, d * _CELLS)
 
 
-@kernel
+@inlined
 def uncertainty(columns: int, covariance: np.ndarray, first: int, weights: np.ndarray) -> tuple[float, float, float]:
     """The covariance xx, xy, yy of a predicted pixel."""
     count = np.uint64(len(covariance) // 2)
@@ -126,10 +130,10 @@ def observe(
         )
     spread = max(spread, variance)
     for n in range(size):
-        share, row = np.float32(gain[n] / spread), covariance[n]
+        share = np.float32(gain[n] / spread)
         mean[n] += share * (value - expected)
         for k in range(size):
-            row[k] -= share * gain[k]
+            covariance[n, k] -= share * gain[k]
 
 
 @kernel

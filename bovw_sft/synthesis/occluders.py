@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-_MAX_REACH = 0.5  # how far an occluder comes over the page, as a share of the page's extent
+_MAX_REACH = 0.75  # how far an occluder comes over the page, as a share of the page's extent
 _SKIN_RGB = np.array([[241, 200, 172], [92, 58, 40]])  # the lightest and the darkest
 
 
@@ -18,7 +18,7 @@ def occlude(
     Returns a mask (H, W) uint8 of the covered pixels.
     """
     covered = np.zeros(rgb.shape[:2], np.uint8)
-    for _ in range(rng.binomial(2, 0.45 * severity**0.5)):
+    for _ in range(rng.binomial(2, 0.55 * severity**0.5)):
         angle = rng.uniform(0, 2 * np.pi)
         axes = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
         # Shapes are laid out with x running into the page from its edge, in units of its extent.
@@ -31,12 +31,13 @@ def occlude(
         mask = np.zeros_like(covered)
         outlines = [np.rint(entry_px + extent_px * part @ axes).astype(np.int32) for part in shape(reach, rng)]
         skin = _SKIN_RGB[0] + rng.random() * (_SKIN_RGB[1] - _SKIN_RGB[0])
+        plain = shape is _fingers or rng.random() < 0.4
         for outline in outlines:
             cv2.fillPoly(mask, [outline], (255,))
-            if shape is _fingers:
+            if plain:
                 cv2.fillPoly(rgb, [outline], skin.tolist())
                 cv2.polylines(rgb, [outline], True, (0.75 * skin).tolist(), 2, cv2.LINE_AA)
-        if shape is not _fingers:
+        if not plain:
             cv2.copyTo(texture(), mask, rgb)
         covered |= mask
     return covered

@@ -16,6 +16,7 @@ from bovw_sft.synthesis.degradation import degrade, random_light, random_severit
 from bovw_sft.synthesis.occluders import occlude
 from bovw_sft.synthesis.renderer import draw
 from bovw_sft.synthesis.visibility import visible_share
+from bovw_sft.synthesis.wrinkles import wrinkled
 
 Split = Literal["learning", "validation", "decoy", "test"]
 
@@ -40,7 +41,8 @@ def render_views(
     kinds = rng.permutation(len(KINDS))
     for number in range(settings.bends):
         shown = forge(artwork, settings.max_size_px * 9 // 8, rng) if split == "decoy" else artwork
-        bent = random_bend(artwork.size_mm, rng, KINDS[kinds[number % len(KINDS)]]).surface()
+        bend = random_bend(artwork.size_mm, rng, KINDS[kinds[number % len(KINDS)]])
+        bent = wrinkled(bend, rng) if rng.random() < settings.wrinkles else bend.surface()
         for _ in range(settings.cameras):
             yield _render_view(shown, bent, next(viewpoints), split, settings, rng, backgrounds)
 

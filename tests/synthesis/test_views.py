@@ -16,7 +16,15 @@ from bovw_sft.synthesis.views import render_views
 SPLITS = ("learning", "validation", "decoy", "test")
 PAGE = make_page(np.random.default_rng(0), "poster")
 SETTINGS = ViewSettings(
-    bends=2, cameras=2, width_px=400, height_px=300, min_size_px=100, max_size_px=200, max_tilt_deg=60, degradation=1
+    wrinkles=0.0,
+    bends=2,
+    cameras=2,
+    width_px=400,
+    height_px=300,
+    min_size_px=100,
+    max_size_px=200,
+    max_tilt_deg=60,
+    degradation=1,
 )
 
 
