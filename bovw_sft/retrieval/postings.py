@@ -51,15 +51,17 @@ def _group_looks(reduced: np.ndarray, track: np.ndarray, by_track: np.ndarray) -
     means = np.empty_like(reduced)
     sums = np.zeros(reduced.shape, np.int32)
     sizes = np.zeros(len(track), np.int32)
-    first, count, current = 0, 0, -1
+    first, count, current = np.int64(0), np.int64(0), np.int32(-1)
     for row in by_track:
         if track[row] != current:
             first, current = count, track[row]
         group, closest = count, _SAME_LOOK**2
-        for n in range(first, count):
-            if (distance := squared_distance(reduced, row, means, n)) < closest:
-                group, closest = n, distance
-        count = max(count, group + 1)
+        for other in range(first, count):
+            distance = squared_distance(reduced, row, means, other)
+            if distance < closest:
+                group, closest = other, distance
+        if group == count:
+            count += 1
         look[row] = group
         sizes[group] += 1
         for n in range(reduced.shape[1]):
