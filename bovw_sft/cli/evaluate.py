@@ -1,0 +1,55 @@
+"""`evaluate`."""
+
+from dataclasses import astuple
+from pathlib import Path
+
+import click
+
+from bovw_sft.cli.exits import finish, printable, say
+from bovw_sft.cli.options import jobs_option, scheduler_option, work_option
+
+_COLUMNS = ("photos", "objects", "found", "wrong", "precision", "recall", "mean AP", "median AP")
+
+
+@click.command(short_help="Measure precision and recall, on the test views or on labelled photos.")
+@work_option
+@click.option(
+    "--truth",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help='Labelled photos, a line each: {"image": PATH, "objects": [{"object": ID}]}.  [default: the test views]',
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object.")
+@click.option(
+    "--out", metavar="DIR", type=click.Path(file_okay=False, path_type=Path), help="Also write DIR/evaluation.json."
+)
+@jobs_option
+@scheduler_option
+def evaluate(
+    work: Path, truth: Path | None, as_json: bool, out: Path | None, jobs: int | None, scheduler: str | None
+) -> None:
+    """Measure precision, recall, wrong detections, and mean and median average precision. Shares are in percent.
+
+    \b
+    Example:
+      bovw-sft evaluate --work work
+      bovw-sft evaluate --work work --truth photos/truth.jsonl --json
+    """
+    from bovw_sft.parallel import Workers
+    from bovw_sft.stages import evaluate as stage
+
+    evaluation = stage.evaluate(work, truth, out, Workers(jobs, scheduler), say)
+    if as_json:
+        click.echo(evaluation.to_json())
+    else:
+        rows = [(printable(tier), figures) for tier, figures in evaluation.tiers.items()]
+        rows.append(("all" if truth else evaluation.on, evaluation.overall))
+        width = max(len(name) for name, _ in rows)
+        click.echo(" " * width + "".join(f"{column:>11}" for column in _COLUMNS))
+        for name, figures in rows:
+            click.echo(name.ljust(width) + "".join(f"{_cell(value):>11}" for value in astuple(figures)))
+    finish(evaluation.unreadable)
+
+
+def _cell(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1f}%" if isinstance(value, float) else str(value)

@@ -1,0 +1,1 @@
+"""The files that a query leaves under `--out`: annotated pictures, 3D models, flattened pages and overlays."""

@@ -1,0 +1,143 @@
+"""A query over many inputs: photos side by side, answered in input order."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from bovw_sft.errors import UnreadableError, UserError
+from bovw_sft.media.files import IMAGE_SUFFIXES, is_folder, walk
+from bovw_sft.media.images import read_photo
+from bovw_sft.output.artworks import Artworks
+from bovw_sft.output.folder import OutputFolder, Slot
+from bovw_sft.parallel import Workers, thread_map
+from bovw_sft.recognition.optics import GivenCamera
+from bovw_sft.recognition.published import Published
+from bovw_sft.results import Result, Unreadable
+
+STANDARD_INPUT = "-"
+
+Answer = Result | Unreadable
+
+
+@dataclass(frozen=True)
+class Settings:
+    mesh: bool
+    camera: GivenCamera
+    artworks: Artworks | None
+
+
+@dataclass(frozen=True)
+class _Task:
+    name: str  # as the user gave it
+    path: Path
+    index: Published
+    slot: Slot | None
+
+
+class Batch:
+    """`inputs` are files, folders, or `-`, which stands for each of `lines` as it arrives."""
+
+    def __init__(
+        self,
+        inputs: Sequence[str],
+        lines: Iterable[str],
+        work: Path,
+        settings: Settings,
+        out: Path | None,
+        say: Callable[[str], None],
+    ) -> None:
+        self._lines, self._work, self._settings, self._say = lines, work, settings, say
+        self._index = Published.at(work)
+        self.objects = self._index.open().objects
+        self._complaint = ""
+        self._out = OutputFolder(out) if out else None
+        self._inputs = [found for name in inputs for found in self._expand(name)]
+        if self._out and settings.artworks:
+            self._out.protect(settings.artworks.paths())
+
+    @property
+    def names(self) -> list[str]:
+        """The inputs that are known before any line arrives."""
+        return [given for given in self._inputs if isinstance(given, str)]
+
+    @property
+    def size(self) -> int | None:
+        """How many answers there will be, if that is known."""
+        return None if STANDARD_INPUT in self._inputs else len(self._inputs)
+
+    def answers(self, jobs: int | None, scheduler: str | None) -> Iterator[Answer]:
+        with ExitStack() as stack:
+            cluster = stack.enter_context(Workers(jobs, scheduler)) if scheduler else None
+            work = partial(_answer_photo, self._settings)
+
+            def answer(task: _Task | Unreadable) -> Answer:
+                if isinstance(task, Unreadable):
+                    return task
+                return next(cluster.map(work, [replace(task, path=task.path.absolute())])) if cluster else work(task)
+
+            yield from thread_map(answer, self._tasks(), 2 * cluster.size if cluster else jobs)
+
+    def _tasks(self) -> Iterator[_Task | Unreadable]:
+        for given in self._inputs:
+            if given != STANDARD_INPUT:
+                yield self._task(given)
+                continue
+            for line in filter(None, self._lines):
+                self._follow_index()
+                yield from map(self._task, self._expand(line))
+
+    def _task(self, given: str | Unreadable) -> _Task | Unreadable:
+        if isinstance(given, Unreadable):
+            return given
+        return _Task(given, Path(given), self._index, self._out.slot(Path(given)) if self._out else None)
+
+    def _expand(self, name: str) -> Sequence[str | Unreadable]:
+        """A folder's pictures, less earlier outputs. Any other name stays, so that reading it says what is wrong."""
+        path, out = Path(name), self._out
+        names = [name]
+        if name and name != STANDARD_INPUT and is_folder(path):
+            try:
+                found = walk(path, IMAGE_SUFFIXES, out.path if out else None)
+                names = [str(file) for file in found if not (out and out.wrote(file))]
+            except UserError as error:
+                return [Unreadable(name, str(error))]
+            if not names:
+                self._say(f"{name} holds no photos or videos")
+        if out:
+            out.protect(map(Path, names))
+        return names
+
+    def _follow_index(self) -> None:
+        """Change to a newly published index. One that is missing or damaged does not stop a running service."""
+        try:
+            index = Published.at(self._work)
+            index.open()
+        except (UserError, OSError) as error:
+            if str(error) != self._complaint:
+                self._say(f"Keeping the open index: {error}")
+            self._complaint = str(error)
+        else:
+            self._index, self._complaint = index, ""
+
+
+def _answer_photo(settings: Settings, task: _Task) -> Answer:
+    recogniser = task.index.open()
+    try:
+        result = recogniser.answer(task.path, settings.mesh or task.slot is not None, settings.camera)
+        if task.slot:
+            from bovw_sft.output.files import write_photo  # here, because trimesh is slow to import
+
+            rgb = read_photo(task.path, colour=True).pixels
+            write_photo(task.slot, rgb, result.detections, recogniser.artwork, settings.artworks)
+    except UnreadableError as error:
+        return Unreadable(task.name, str(error))
+    return _as_asked(replace(result, image=task.name), settings)
+
+
+def _as_asked(result: Result, settings: Settings) -> Result:
+    """Without the meshes, if only the outputs needed them."""
+    if settings.mesh:
+        return result
+    return replace(result, detections=tuple(replace(detection, mesh=None) for detection in result.detections))
