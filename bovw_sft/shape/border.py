@@ -106,7 +106,7 @@ def align_border(border: Border, view: SurfaceView, reach_mm: np.ndarray, tone: 
     if not used.any():
         return Evidence.none()
     pixels, along, outward, margin_px = pixels[used], along[used], outward[used], margin_px[used]
-    reach_px = np.clip(reach_mm[used] * view.px_per_mm, 2, 60)[:, None]
+    reach_px = np.clip(reach_mm[used] * view.fit.px_per_mm, 2, 60)[:, None]
     half = int(reach_px.max()) + 10
     steps = np.arange(-half, half + 1.0)
     profiles = _profiles(view.photo[0], pixels, outward, 1.5 * along, steps)

@@ -34,6 +34,10 @@ class Evidence:
             np.vstack([self.precision, other.precision]),
         )
 
+    def thinned(self, most: int) -> "Evidence":
+        """At most this many of the points, evenly through the list."""
+        return self if len(self) <= most else self[np.arange(most) * len(self) // most]
+
     def misfit(self, pixels: np.ndarray) -> np.ndarray:
         """The squared distance (N,) of other pixels (N, 2) from these, in standard deviations."""
         (x, y), (xx, xy, yy) = (pixels - self.pixels).T, self.precision.T

@@ -15,12 +15,20 @@ from bovw_sft.shape.start import rigid_motion
 from bovw_sft.shape.template import Template
 
 _DIRECTIONS = 6
-_ANGLE = (0.1, 2.0)
-_CHANGE = (0.05, 2.0)
+_ANGLE = (0.2, 1.0)
+_CHANGE = (0.05, 1.5)
 _FAN = (0.6, 0.5, 0.7)
 _FRESH = (((100, 30, 10), 4), ((10, 3, 1), 1))
 _FLIP = (((10, 3, 3), 2), ((1, 1), 1))
 _REFINE = (10, 3, 1, 1)
+_JOIN = (((100, 100, 30, 30, 10, 10), 5), ((3, 3, 1, 1), 1))
+_KICK = 1.5
+_STRAYS = 0.02
+_STEEP = 0.3
+_ASKEW = 0.35
+_TURNING = 0.1
+_CURL = 0.35
+_EDGE_ON = 1.65
 _POINTS = 150
 _FLIPS = 4
 
@@ -59,7 +67,7 @@ class PaperProblem:
 
     def refine(self, sheet: np.ndarray) -> np.ndarray:
         """The nearest sheet that explains the evidence."""
-        sheets = sheet[None].copy()
+        sheets = self._squared(sheet)[None]
         descend(sheets, self._data, self._prior, TOLERANCE, np.array(_REFINE, float))
         return sheets[0]
 
@@ -72,6 +80,28 @@ class PaperProblem:
         fresh = self._race(self._flattened(sheet), _FRESH)
         return self._race(np.vstack([_reflections(sheet), _reflections(fresh)]), _FLIP)
 
+    def join(self, sheet: np.ndarray) -> np.ndarray:
+        """The best sheet when some evidence is far from this one: folded either way at any hinge, or bent afresh."""
+        kicks = _KICK * np.eye(ruled.WIDTH)[ANGLES + 1 : UNKNOWNS : 2]
+        return self.reflect(self._race(np.vstack([sheet, sheet + kicks, sheet - kicks, self._flattened(sheet)]), _JOIN))
+
+    def tucked(self, sheet: np.ndarray, agrees: np.ndarray) -> np.ndarray:
+        """Where the evidence (N,) that agrees ends on a slope that is turning away, let the rest curl out of sight."""
+        rulings, _ = ruled.folded(sheet)
+        points = self._points_mm[agrees]
+        ahead = (points @ rulings[:, 2:].T > dot(rulings[:, :2], rulings[:, 2:])).sum(0)
+        slopes, result = _slopes(sheet), sheet.copy()
+        for side, beyond in ((1, ahead), (-1, len(points) - ahead)):
+            free = np.flatnonzero((beyond <= _STRAYS * len(points)) & (_sides(sheet) == side))[::side]
+            if not len(free) or not 0 <= free[0] - 3 * side < HINGES:
+                continue
+            slope, turning = slopes[free[0]], slopes[free[0]] - slopes[free[0] - 3 * side]
+            if slope * side > _STEEP and turning * side > _TURNING:
+                wanted = np.minimum(_CURL * np.arange(len(free) + 1), max(_EDGE_ON - abs(slope), 0))
+                result[ANGLES + free[1:]] = 0
+                result[ANGLES + free] -= np.diff(wanted)
+        return result
+
     def fit(self, sheet: np.ndarray, template: Template) -> Fit:
         """The sheet as a mesh."""
         rulings, strips = ruled.folded(sheet)
@@ -80,15 +110,31 @@ class PaperProblem:
         xyz_mm = ruled.bend_points(rulings, strips, (template.node_uv - 0.5) * self._size_mm)
         return Fit(template, xyz_mm, camera, misfit)
 
-    def _flattened(self, sheet: np.ndarray) -> np.ndarray:
-        """Flat sheets that lie as this one does at its origin, or as its mirror image, hinged in each direction."""
-        sheets = np.tile(sheet, (_DIRECTIONS, 1))
-        spine = np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS
-        along = np.column_stack([np.cos(spine), np.sin(spine)])
+    def _flat(self, sheet: np.ndarray, spines: np.ndarray) -> np.ndarray:
+        """Flat sheets that lie as this one does at its origin, one for each direction (D,) of the spine."""
+        sheets = np.tile(sheet, (len(spines), 1))
+        along = np.column_stack([np.cos(spines), np.sin(spines)])
         length = np.abs(along) @ self._size_mm
-        sheets[:, FAN:UNKNOWNS], sheets[:, ruled.SPINE], sheets[:, ruled.LENGTH] = 0, spine, length
+        sheets[:, FAN:UNKNOWNS], sheets[:, ruled.SPINE], sheets[:, ruled.LENGTH] = 0, spines, length
         sheets[:, ruled.ROOT] = np.clip((along @ sheet[ORIGIN:] / length + 0.5) * (HINGES + 1), 0, HINGES).astype(int)
+        return sheets
+
+    def _flattened(self, sheet: np.ndarray) -> np.ndarray:
+        """Flat sheets hinged in every direction, tilted like this one or like its mirror image."""
+        sheets = self._flat(sheet, np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS)
         return np.vstack([sheets, _mirrored(sheets)])
+
+    def _squared(self, sheet: np.ndarray) -> np.ndarray:
+        """Nearly the same sheet, with a spine that is square to its rulings, so that they span the whole page."""
+        if not _ASKEW < abs(sheet[FAN]) < 1.2:
+            return sheet.copy()
+        result = self._flat(sheet, sheet[[ruled.SPINE]] + sheet[FAN])[0]
+        scale = result[ruled.LENGTH] / (sheet[ruled.LENGTH] * np.cos(sheet[FAN]))
+        middles = (np.arange(HINGES + 1) + 0.5) / (HINGES + 1) - 0.5
+        turned = np.r_[0, sheet[ANGLES:UNKNOWNS].cumsum()]
+        result[ANGLES:UNKNOWNS] = np.diff(np.interp(middles * scale, middles, turned))
+        result[FAN + 1 : ANGLES] = sheet[FAN + 1 : ANGLES] * (scale, scale**2)
+        return result
 
     def _race(self, sheets: np.ndarray, heats: Heats) -> np.ndarray:
         for softness, survivors in heats:
@@ -106,15 +152,24 @@ def _mirrored(sheets: np.ndarray) -> np.ndarray:
     return result
 
 
+def _sides(sheet: np.ndarray) -> np.ndarray:
+    """For each hinge (HINGES,), 1 if it is further along the spine than the origin, else -1."""
+    return np.where(np.arange(HINGES) >= sheet[ruled.ROOT], 1, -1)
+
+
+def _slopes(sheet: np.ndarray) -> np.ndarray:
+    """How steeply (HINGES,) the strip beyond each hinge recedes along the spine, in radians from face on."""
+    rulings, strips = ruled.folded(sheet)
+    x, y, cos, sin = rulings.T[..., None]
+    outer = strips[np.arange(HINGES) + (_sides(sheet) > 0)]
+    pivot = outer[..., 0] * x + outer[..., 1] * y + outer[..., 3]
+    return np.arctan2(dot(pivot, outer[..., 0] * cos + outer[..., 1] * sin), dot(pivot, outer[..., 2]))
+
+
 def _reflections(sheet: np.ndarray) -> np.ndarray:
     """The sheet, its mirror image, and both with everything beyond one hinge mirrored, for the likeliest hinges."""
-    (rulings, strips), hinge = ruled.folded(sheet), np.arange(HINGES)
-    (x, y, cos, sin), beyond = rulings.T[..., None], hinge >= sheet[ruled.ROOT]
-    outer = strips[hinge + beyond]
-    pivot = outer[..., 0] * x + outer[..., 1] * y + outer[..., 3]
-    slope = np.arctan2(dot(pivot, outer[..., 0] * cos + outer[..., 1] * sin), dot(pivot, outer[..., 2]))
-    side, angles = np.where(beyond, 1, -1), sheet[ANGLES:UNKNOWNS]
-    flipped = angles + 2 * side * slope
+    hinge, side, angles = np.arange(HINGES), _sides(sheet), sheet[ANGLES:UNKNOWNS]
+    flipped = angles + 2 * side * _slopes(sheet)
     # A reflection is plausible where it leaves no new crease, or where there is a bend already.
     rough = np.abs(flipped) - 2 * np.abs(angles)
     chosen: list[int] = []

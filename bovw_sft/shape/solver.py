@@ -10,16 +10,23 @@ from bovw_sft.shape.energy import add_bending, add_reprojection, add_stretch
 from bovw_sft.shape.evidence import Evidence
 from bovw_sft.shape.template import Template
 
-_STRETCH = 8e7
 _GIVE = 0.01
-_BENDING = 60.0
-_CREASE = 1.0
 TOLERANCE = 4.0
+_AGREES = 6.0
 _DAMPING = 30.0
 _LONGEST_STEP = 0.25
 _NEAREST = 0.05
 _SETTLED = 0.001
 FOCAL_SPREAD = 0.35
+
+
+@dataclass(frozen=True)
+class Material:
+    """How dear it is to stretch and to bend, against squared standard deviations of evidence. Size plays no part."""
+
+    stretch: float  # the cost of a strain of 1 everywhere
+    bending: float  # the cost of turning by one radian over the object's extent
+    crease: float  # the curvature, in those units, from which bending costs in proportion and not by its square
 
 
 @dataclass(frozen=True)
@@ -33,13 +40,26 @@ class Fit:
     cost: float = np.inf
     focal_spread: float = np.inf  # standard deviation of the focal length's logarithm, from the evidence alone
 
+    @property
+    def agrees(self) -> np.ndarray:
+        """Which pieces of evidence (N,) the shape explains."""
+        return self.misfit < _AGREES
+
+    @property
+    def px_per_mm(self) -> float:
+        """The object's scale in the photo where it is not foreshortened."""
+        return float(np.sqrt(self.camera.fx * self.camera.fy) * len(self.xyz_mm) / self.xyz_mm[:, 2].sum())
+
 
 class Problem:
     """One template and one body of evidence, to be solved from any number of starts."""
 
-    def __init__(self, template: Template, evidence: Evidence, focal_guess: float | None = None) -> None:
+    def __init__(
+        self, template: Template, material: Material, evidence: Evidence, focal_guess: float | None = None
+    ) -> None:
         """With `focal_guess`, the focal length is an unknown too, held loosely near that value of fx."""
         self.template, self.evidence, self._focal_guess = template, evidence, focal_guess
+        self._material = material
         self.anchors = template.locate(evidence.uv)
 
     def solve(self, xyz: np.ndarray, camera: Camera, softness: tuple[float, ...]) -> Fit:
@@ -75,7 +95,7 @@ class Problem:
     def _linearise(
         self, xyz: np.ndarray, camera: Camera, soft: float
     ) -> tuple[float, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        template, evidence, anchors = self.template, self.evidence, self.anchors
+        template, material, evidence, anchors = self.template, self._material, self.evidence, self.anchors
         band, downhill = np.zeros((xyz.size, 3 * template.reach + 3)), np.zeros(xyz.size)
         zoom, misfit = np.zeros(xyz.size + 2), np.empty(len(evidence))
         targets = evidence.pixels - (camera.cx, camera.cy)
@@ -83,6 +103,8 @@ class Problem:
             xyz, anchors.nodes, anchors.weights, targets, evidence.precision, float(camera.fx), float(camera.fy),
             TOLERANCE * float(soft), band, downhill, zoom, misfit,
         )  # fmt: skip
-        cost += add_stretch(xyz, template.edges, template.edge_terms, _STRETCH / soft, _GIVE, band, downhill)
-        cost += add_bending(xyz, template.hinges, template.hinge_terms, _BENDING, _CREASE, band, downhill)
+        cost += add_stretch(xyz, template.edges, template.edge_terms, material.stretch / soft, _GIVE, band, downhill)
+        cost += add_bending(
+            xyz, template.hinges, template.hinge_terms, material.bending, material.crease, band, downhill
+        )
         return cost, misfit, band, downhill, zoom

@@ -7,6 +7,7 @@ import numpy as np
 
 from bovw_sft.shape.border import align_border, page_border
 from bovw_sft.shape.evidence import Evidence
+from bovw_sft.shape.leap import leap
 from bovw_sft.shape.patches import PageLevel, align_patches, page_level
 from bovw_sft.shape.sighting import Sighting
 from bovw_sft.shape.solver import Fit
@@ -18,6 +19,10 @@ _BORDER_REACH = 0.3
 _BORDER_SLACK = 0.01
 _RADIUS = 6
 _HORIZON = 0.3
+_LOST = 0.1
+_LOST_SHARE = 0.2
+_LOST_PATCHES = 12
+_MATCHES = 200
 _TRUSTED = 0.03
 _MATCH_SLACK_PX = 1.5
 _PHOTO_DETAIL = 0.9
@@ -31,11 +36,15 @@ class Detail:
     slack: float  # the model's own error, added to every measurement, as a share of the page's extent
 
 
+COARSE = Detail(120, 0.002)
+FINE = Detail(250, 0.0008)
+
+
 class Surveyor:
     """Measures one sighting again and again as its surface improves."""
 
     def __init__(self, sighting: Sighting, matches: Evidence) -> None:
-        self._sighting, self._matches = sighting, matches.loosened(_MATCH_SLACK_PX)
+        self._sighting, self._matches = sighting, matches.thinned(_MATCHES).loosened(_MATCH_SLACK_PX)
         self._size_mm = np.array(sighting.size_mm)
         self._extent_mm = float(np.sqrt(self._size_mm.prod()))
         # The outline of a mesh's texture is as often a seam as a border.
@@ -47,12 +56,8 @@ class Surveyor:
     def measure(self, fit: Fit, known_uv: np.ndarray, detail: Detail) -> Evidence:
         """Patches, the border and the matches. `known_uv` (K, 2) are places where the fit is known to be right."""
         view = SurfaceView(fit, self.photo)
-        level = self._level(detail, view.px_per_mm)
-        unknown = np.ones(self._cells[::-1], np.uint8)
-        unknown[self._cell(known_uv)] = 0
-        gaps_mm = (
-            np.minimum(cv2.distanceTransform(unknown, cv2.DIST_L2, 3), _GAP_CELLS) * self._size_mm.max() / _GAP_CELLS
-        )
+        level = self._level(detail, fit.px_per_mm)
+        gaps_mm = self._gaps_mm(known_uv)
         gap_mm = gaps_mm[self._cell(level.uv)]
         radii = np.minimum(1 + _REACH * gap_mm * level.size[0] / self._size_mm[0], _RADIUS).astype(np.intp)
         radii[gap_mm > _HORIZON * self._extent_mm] = -1
@@ -60,7 +65,28 @@ class Surveyor:
         if self._border is not None:
             reach_mm = _BORDER_SLACK * self._extent_mm + _BORDER_REACH * gaps_mm[self._cell(self._border.uv)]
             evidence += align_border(self._border, view, reach_mm, tone)
-        return (evidence + self._matches).loosened(detail.slack * self._extent_mm * view.px_per_mm)
+        return (evidence + self._matches).loosened(detail.slack * self._extent_mm * fit.px_per_mm)
+
+    def leap(self, fit: Fit, known: Evidence, detail: Detail) -> Evidence:
+        """Matches in the textured part of the page that is far from all known places, if that part is large."""
+        px_per_mm, gaps_mm = fit.px_per_mm, self._gaps_mm(known.uv)
+        uv = self._level(detail, px_per_mm).uv
+        gap_mm = gaps_mm[self._cell(uv)]
+        lost = gap_mm > _LOST * self._extent_mm
+        if not len(known) or lost.sum() < max(_LOST_SHARE * len(uv), _LOST_PATCHES):
+            return Evidence.none()
+        found = leap(self._sighting, uv[lost], known, px_per_mm)
+        return found[gaps_mm[self._cell(found.uv)] > _TRUSTED * self._extent_mm]
+
+    def keep(self, matches: Evidence) -> None:
+        """Count these matches in every later measurement."""
+        self._matches += matches
+
+    def _gaps_mm(self, known_uv: np.ndarray) -> np.ndarray:
+        """The distance from each cell of the page to the nearest known place."""
+        unknown = np.ones(self._cells[::-1], np.uint8)
+        unknown[self._cell(known_uv)] = 0
+        return np.minimum(cv2.distanceTransform(unknown, cv2.DIST_L2, 3) / _GAP_CELLS, 1) * self._size_mm.max()
 
     def _level(self, detail: Detail, px_per_mm: float) -> PageLevel:
         if detail not in self._levels:

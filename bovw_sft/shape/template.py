@@ -1,6 +1,6 @@
 """An object at rest, prepared for fitting: welded vertices, edge lengths, hinges and a way from uv to the mesh."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -58,6 +58,16 @@ class Template:
     def charts(self, xyz_mm: np.ndarray) -> np.ndarray:
         """For each face the matrix (F, 3, 3) from (u, v, 1) to its point on the mesh with these nodes (n, 3)."""
         return xyz_mm[self.faces].transpose(0, 2, 1) @ self.to_barycentric
+
+    def curvatures(self, xyz_mm: np.ndarray) -> np.ndarray:
+        """Each hinge's curvature (H,), times the extent, on the mesh with these nodes (n, 3)."""
+        return _curvatures(xyz_mm[self.hinges], self.hinge_terms[:, :4])
+
+    def resting_at(self, curvatures: np.ndarray) -> "Template":
+        """A template with these lengths that is at rest with other curvatures (H,)."""
+        terms = self.hinge_terms.copy()
+        terms[:, 4] = curvatures
+        return replace(self, hinge_terms=terms)
 
     @property
     def node_uv(self) -> np.ndarray:
@@ -149,6 +159,9 @@ def _hinge_terms(corners: np.ndarray, area: float) -> np.ndarray:
     heights = np.array([np.linalg.norm(cross(wing, axis), axis=1) / length for wing in wings])
     weights = np.column_stack([((along - 1) / heights).sum(0), (-along / heights).sum(0), *(1 / heights)])
     weights *= (2 * np.sqrt(area) / heights.sum(0))[:, None]
-    normal = cross(axis, corners[:, 2] - corners[:, 3])
-    rest = dot((weights[..., None] * corners).sum(1), normal) / (np.linalg.norm(normal, axis=1) + 1e-12)
-    return np.column_stack([weights, rest, length * heights.sum(0) / (6 * area)])
+    return np.column_stack([weights, _curvatures(corners, weights), length * heights.sum(0) / (6 * area)])
+
+
+def _curvatures(corners: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    normal = cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 3])
+    return dot((weights[:, None] @ corners)[:, 0], normal) / np.sqrt(dot(normal, normal) + 1e-24)

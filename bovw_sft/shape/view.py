@@ -44,7 +44,6 @@ class SurfaceView:
         self._charts = fit.template.charts(fit.xyz_mm)
         self._homographies = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]]) @ self._charts
         self._depth = DepthBuffer(fit.xyz_mm, fit.template.faces, camera, photo[0].shape)
-        self.px_per_mm = float(np.sqrt(camera.fx * camera.fy) / fit.xyz_mm[:, 2].mean())
 
     def project(self, uv: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The pixels (N, 2) of page points, and their derivatives (N, 2, 2) by u and v."""
@@ -69,7 +68,7 @@ class SurfaceView:
 
     def flattened(self, size: tuple[int, int], pad: int) -> np.ndarray:
         """The photo resampled to the page's frame at `size` texels, with `pad` more all round, as float32."""
-        px_per_texel = self.px_per_mm * self.fit.template.extent_mm / np.sqrt(size[0] * size[1])
+        px_per_texel = self.fit.px_per_mm * self.fit.template.extent_mm / np.sqrt(size[0] * size[1])
         level = int(np.clip(np.log2(px_per_texel) + 0.2, 0, 5))
         xs, ys = np.empty((2, size[1] + 2 * pad, size[0] + 2 * pad), np.float32)
         _trace(self.fit.template.face_map, self._homographies * [[0.5**level], [0.5**level], [1]], pad, xs, ys)
