@@ -1,0 +1,74 @@
+"""The results for one video: tracked pages, steady meshes, and a focal length that all its frames inform."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bovw_sft.media.images import Photo
+from bovw_sft.recognition.optics import GivenCamera, lens_of
+from bovw_sft.recognition.placement import rescaled
+from bovw_sft.recognition.tracker import Track, Tracker
+from bovw_sft.results import Mesh, Result
+from bovw_sft.shape.lens import Lens
+from bovw_sft.tracking.steady import SteadyMesh
+
+if TYPE_CHECKING:
+    from bovw_sft.recognition.recogniser import Recogniser
+
+_FIRST_ESTIMATES = 5  # of the focal length, made in frames that follow one another
+_ESTIMATE_EVERY = 15  # frames, after those
+_KEPT_ESTIMATES = 31  # the focal length is their median
+
+
+class Footage:
+    """Answers the frames of one video, in order."""
+
+    def __init__(self, recogniser: "Recogniser", name: str | None, mesh: bool, camera: GivenCamera) -> None:
+        recogniser.rehearse(mesh)
+        self._recogniser, self._name, self._mesh, self._camera = recogniser, name, mesh, camera
+        self._tracker = Tracker(recogniser.matcher)
+        self._frame = 0
+        self._size_px = (0, 0)
+        self._estimates: deque[Lens] = deque(maxlen=_KEPT_ESTIMATES)
+        self._meshes: dict[int, SteadyMesh] = {}
+
+    def answer(self, photo: Photo, time_s: float | None, started: float) -> Result:
+        """`started` is by `time.perf_counter`, from before the frame was decoded."""
+        if (photo.width, photo.height) != self._size_px:
+            self._size_px = photo.width, photo.height
+            self._estimates.clear()
+        tracks = self._tracker.step(photo.pixels)
+        lens = lens_of(self._name, photo, self._camera)
+        meshes = None
+        if self._mesh:
+            meshes, lens = self._fit(photo, tracks, lens)
+            meshes = self._steadied(photo, tracks, meshes, lens)
+        placements = [replace(track.placement, warp=track.warp) for track in tracks]
+        result = self._recogniser.describe(self._name, photo, placements, lens, meshes, started)
+        self._frame += 1
+        return replace(result, frame=self._frame - 1, time_s=time_s)
+
+    def _fit(self, photo: Photo, tracks: Sequence[Track], lens: Lens) -> tuple[list[Mesh], Lens]:
+        placements, fitted = [track.placement for track in tracks], None
+        if lens.source == "assumed" and (len(self._estimates) < _FIRST_ESTIMATES or self._frame % _ESTIMATE_EVERY == 0):
+            fitted = self._recogniser.shapes(photo, placements, lens)
+            if fitted[1].source == "estimated":
+                self._estimates.append(fitted[1])
+        if self._estimates:
+            lens = sorted(self._estimates, key=lambda it: it.camera.fx)[len(self._estimates) // 2]
+        return fitted if fitted and fitted[1] == lens else self._recogniser.shapes(photo, placements, lens)
+
+    def _steadied(self, photo: Photo, tracks: Sequence[Track], meshes: Sequence[Mesh], lens: Lens) -> list[Mesh]:
+        earlier, self._meshes, steadied = self._meshes, {}, []
+        for track, mesh in zip(tracks, meshes, strict=True):
+            warped_px = rescaled(track.warp(mesh.uv), track.placement.shape, (photo.height, photo.width))
+            steady = SteadyMesh(mesh.pixels - warped_px, mesh.xyz_mm[:, 2], track.warp.size_px)
+            if track.id in earlier:
+                steady = earlier[track.id].advanced(steady, track.warp.gain, float(np.ptp(mesh.xyz_mm, axis=0).max()))
+            self._meshes[track.id] = steady
+            pixels = warped_px + steady.offsets_px
+            steadied.append(replace(mesh, pixels=pixels, xyz_mm=lens.rays(pixels) * steady.depths_mm[:, None]))
+        return steadied

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+from bovw_sft.config_file import load_config
+from bovw_sft.recognition.calibration import learn_decision
+from bovw_sft.recognition.decision import fit_weights, probability
+from bovw_sft.recognition.trials import Trials
+from bovw_sft.sft.evidence import Evidence
+
+GOOD = Evidence(4, 4.5, 0.85, 0.95, 0.8, 0, 0.05, 0.9, 1, 0.7, 0.85, 0.85)
+POOR = Evidence(1.6, 2.4, 0.14, 0.3, 0.4, 0.4, 0.1, 0.65, 0.95, 0.15, 0.55, 0.2)
+
+
+def trials(rows):
+    """Rows of candidate, right, retrieval score and evidence."""
+    names, right, retrieval, evidence = zip(*rows, strict=True)
+    right, count = np.array(right), len(rows)
+    flags = np.ones(count, bool), np.zeros(count, bool)
+    return Trials(np.arange(count), list(names), right, *flags, np.array(retrieval), np.array(evidence), right * 300.0)
+
+
+def test_logistic_regression_recovers_known_odds():
+    rng = np.random.default_rng(0)
+    evidence = rng.normal(size=(20_000, 2))
+    right = rng.random(20_000) < probability(-1 + evidence @ [2, -0.5])
+    assert fit_weights(evidence, right, np.ones(20_000), np.zeros(3)) == pytest.approx([-1, 2, -0.5], abs=0.08)
+
+
+def test_the_papers_thresholds_each_keep_nine_views_in_ten():
+    rows = [("a", True, 0.30 + n / 100, Evidence(np.log1p(100 - 4 * n))) for n in range(20)]
+    decision = learn_decision([trials(rows)], ["a"], load_config("paper"))
+    assert decision.retrieval[0] == pytest.approx(0.32)
+    passes = [decision.odds(Evidence(np.log1p(inliers))) >= decision.verification[0] for inliers in (31, 32)]
+    assert passes == [False, True]
+
+
+def test_one_object_without_any_negative_still_rejects_chance():
+    decision = learn_decision([trials([("a", True, 20.0, GOOD)] * 4)], ["a"], load_config())
+    assert probability(decision.odds(GOOD)) > 0.99 and probability(decision.odds(POOR)) < 0.05
+
+
+def test_only_an_object_that_was_falsely_detected_grows_cautious():
+    own = [[(name, True, 20.0, GOOD)] * 30 + [("c", False, 2.0, POOR)] * 30 for name in "abc"]
+    own[0].append(("b", False, 15.0, GOOD))
+    a, b, c = learn_decision(list(map(trials, own)), list("abc"), load_config()).verification
+    assert b > a == c == pytest.approx(np.log(load_config().thresholds.false_detection_cost))

@@ -1,0 +1,78 @@
+"""The real stages, through the command line."""
+
+import json
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+from PIL import Image
+from scenes import border_error_px, photograph, sheet
+
+import bovw_sft
+from bovw_sft.config_file import read_config
+from bovw_sft.stages import STAGES, ctds, tds, thresholds
+from bovw_sft.synthesis.artwork import make_page
+
+FEW_VIEWS = "[render.learning]\nbends = 4\n[render.validation]\nbends = 1\n[render.decoy]\nbends = 1\n[render.test]\nbends = 0\n"
+
+
+def write_pages(folder, pages):
+    folder.mkdir(exist_ok=True)
+    for name, page in pages.items():
+        Image.fromarray(page).save(folder / f"{name}.png", compress_level=1)
+    return folder
+
+
+def found(work, page):
+    return [it.object for it in bovw_sft.open_index(work).recognise(photograph(sheet(page))).detections]
+
+
+def test_each_stage_runs_alone_in_the_papers_configuration(trained, run, tmp_path):
+    text = read_config("paper").replace("bends = 80", "bends = 2").replace("bends = 20", "bends = 1")
+    (tmp_path / "paper.toml").write_text(text.replace("cameras = 15", "cameras = 2").replace("1280", "800"))
+    pages = write_pages(tmp_path / "pages", {kind: trained.pages[kind].rgb for kind in ("comic", "map")})
+    work = tmp_path / "work"
+    options = ["--work", work, "--jobs", 1]
+    run("render", pages, "--config", tmp_path / "paper.toml", *options)
+    assert "bovw-sft extract" in run("tds", *options, status=1).stderr
+    for stage in STAGES[1:]:
+        assert not (work / "index.h5").exists()
+        run(stage.name, *options)
+        assert h5py.is_hdf5(work / f"{stage.name}.h5")
+    assert run("train", *options).stderr == ""
+
+    true = sheet(trained.pages["comic"], angles_deg=(5, 8, -10), centre_mm=(0, 0, 430))
+    Image.fromarray(photograph(true)).save(tmp_path / "photo.png")
+    (detection,) = json.loads(run("query", tmp_path / "photo.png", "--json", *options).stdout)["detections"]
+    assert detection["object"] == "comic" and border_error_px(detection["outline"], true) < 4
+    assert found(work, trained.pages["article"]) == []
+
+
+def test_a_catalogue_of_one_page_beside_a_blank_one(trained, run, tmp_path):
+    (tmp_path / "few.toml").write_text(FEW_VIEWS)
+    options = ["--work", tmp_path / "work", "--config", tmp_path / "few.toml", "--jobs", 1]
+    run("train", write_pages(tmp_path / "pages", {"blank": np.full((300, 200), 255, np.uint8)}), *options)
+    assert found(tmp_path / "work", trained.pages["map"]) == []
+    run("train", write_pages(tmp_path / "pages", {"map": trained.pages["map"].rgb}), *options)
+    assert found(tmp_path / "work", trained.pages["map"]) == ["map"]
+    assert found(tmp_path / "work", make_page(np.random.default_rng(99), "map")) == []
+
+
+def test_an_added_page_is_the_only_one_worked_on(trained, run, tmp_path, monkeypatch):
+    work, worked_on = shutil.copytree(trained.work, tmp_path / "work"), []
+    for module, name in [(tds, "_assign"), (ctds, "_measure"), (ctds, "_make_entry"), (thresholds, "_try")]:
+        real = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *given, real=real: worked_on.append(given[-1].content) or real(*given))
+    run("train", write_pages(tmp_path / "more", {"article": trained.pages["article"].rgb}), "--work", work, "--jobs", 1)
+    assert len(worked_on) == 4 and len(set(worked_on)) == 1
+    assert [found(work, trained.pages[kind]) for kind in ("article", "cover")] == [["article"], ["cover"]]
+
+
+@pytest.mark.parametrize("stage", ["vocab", "ctds"])
+def test_a_lost_artifact_is_rebuilt_to_the_same_index(trained, run, tmp_path, stage):
+    work = shutil.copytree(trained.work, tmp_path / "work")
+    for name in (stage, "index"):
+        (work / f"{name}.h5").unlink()
+    run("train", "--work", work, "--jobs", 1)
+    assert (work / "index.h5").read_bytes() == (trained.work / "index.h5").read_bytes()
