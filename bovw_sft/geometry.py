@@ -4,7 +4,7 @@
 the centre of the top left pixel. The camera frame has x right, y down and z forward, in millimetres.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,12 +33,26 @@ class Surface:
 
 
 @dataclass(frozen=True)
+class Body:
+    """The shape at rest of an object that came as a mesh. Its surfaces' `uv` are on the unfolded page."""
+
+    mesh: Surface  # the file's own, with any long edges split
+    texture_uv: np.ndarray  # (V, 2) float32: the file's uv of those vertices, from its texture's top left corner
+    shell: Surface | None  # a few hundred even faces, to bend and to solve; None if the object is one flat piece
+
+    def scaled(self, factor: float) -> "Body":
+        shell = self.shell and replace(self.shell, xyz_mm=self.shell.xyz_mm * factor)
+        return Body(replace(self.mesh, xyz_mm=self.mesh.xyz_mm * factor), self.texture_uv, shell)
+
+
+@dataclass(frozen=True)
 class Artwork:
     """The flat picture of an object and its physical size."""
 
     rgb: np.ndarray  # (H, W, 3) uint8, with any transparency flattened onto white
     size_mm: tuple[float, float]  # width, height
-    alpha: np.ndarray | None = None  # (H, W) uint8, only for a cut-out
+    alpha: np.ndarray | None = None  # (H, W) uint8, only for a cut-out or a mesh
+    body: Body | None = None  # only for a mesh, whose picture is its surface laid flat
 
     @property
     def extent(self) -> tuple[float, float]:
@@ -54,4 +68,4 @@ class View:
     rgb: np.ndarray  # (H, W, 3) uint8
     surface: Surface  # in the camera frame
     camera: Camera
-    visible: float  # share of the object's area that the picture shows
+    visible: float  # share of the object's area that the picture shows, out of the most that one picture can

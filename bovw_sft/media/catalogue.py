@@ -1,17 +1,17 @@
 """The catalogue: which objects the sources hold, what is in each, and how large each is.
 
-Image and PDF libraries are imported only when a file has to be read, so scanning an unchanged catalogue is quick.
+Image, PDF and mesh libraries are imported only when a file has to be read, so scanning an unchanged catalogue is quick.
 """
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from bovw_sft.errors import UnreadableError, UserError
-from bovw_sft.media.files import open_file
-from bovw_sft.media.sources import Entry, check_width, expand
+from bovw_sft.media.files import GLB_SIGNATURE, MESH_SUFFIXES, OTHER_MESH_SUFFIXES, open_file, stamp_of
+from bovw_sft.media.sources import WIDTH_RANGE_MM, Entry, check_width, expand, without_textures
 
 if TYPE_CHECKING:
     from bovw_sft.geometry import Artwork
@@ -28,19 +28,21 @@ class Item:
     path: str  # absolute
     page: int | None  # in a PDF, counted from 1
     content: str  # hex hash of the picture alone: not of its name, size in mm or metadata
-    native_width: float  # upright; pixels for an image, millimetres for a PDF page
+    native_width: float  # upright; pixels for an image, millimetres for a PDF page or a GLB, any unit for an OBJ
     native_height: float
     width_mm: float | None = None  # given by the manifest or the option
     metadata: dict[str, str] = field(default_factory=dict)
     file_items: int = 1  # how many objects the file holds
-    stamp: str = ""  # the file's size and times when it was hashed
+    stamp: str = ""  # the file's size and times when it was hashed, and those of its companions
+    mesh: Literal["obj", "glb"] | None = None  # for a mesh, whose size is that of its surface laid flat
+    companions: list[str] = field(default_factory=list)  # an OBJ's material and texture files
 
     @property
     def size_source(self) -> str:
         """Where `size_mm` comes from: `given`, `file` or `assumed`."""
         if self.width_mm is not None:
             return "given"
-        return "assumed" if self.page is None else "file"
+        return "file" if self.page is not None or self.mesh == "glb" else "assumed"
 
     @property
     def size_mm(self) -> tuple[float, float]:
@@ -89,7 +91,7 @@ def scan(
     again. The others are read through `mapper`, an ordered `map` that may use threads or processes.
     """
     check_width(width_mm, "--width-mm")
-    entries = [entry for source in sources for entry in expand(Path(source), exclude)]
+    entries = without_textures([entry for source in sources for entry in expand(Path(source), exclude)])
     paths = list(dict.fromkeys(str(entry.path) for entry in entries))
     readings = _unchanged(known)
     changed = [path for path in paths if path not in readings]
@@ -99,7 +101,7 @@ def scan(
     problems: dict[tuple[str, str], Problem] = {}
     for entry in entries:
         path = str(entry.path)
-        reading = readings[path]
+        reading = readings[path] if entry.width_mm or width_mm else _if_plausible(readings[path])
         if isinstance(reading, str):
             message = f"{entry.listed_at}: {reading}" if entry.listed_at else reading
             problems[entry.id, path] = Problem(entry.id, path, message)
@@ -118,6 +120,12 @@ def load_artwork(item: Item, max_side_px: int) -> "Artwork":
     """
     from bovw_sft.geometry import Artwork
 
+    if item.mesh:
+        from bovw_sft.media.meshes import read_mesh
+
+        mesh = read_mesh(item.path)
+        _check_unchanged(item, mesh.content)
+        return mesh.artwork(item.size_mm, max_side_px)
     if item.page is None:
         from bovw_sft.media.images import read_cutout
 
@@ -126,17 +134,24 @@ def load_artwork(item: Item, max_side_px: int) -> "Artwork":
         from bovw_sft.media.pdf import render_page
 
         rgb, alpha = render_page(item.path, item.page, max_side_px), None
-    if _stamp(item.path) != item.stamp and _content_now(item) != item.content:
-        raise UnreadableError(f"{item.path}: the file has changed since it was scanned; train again")
+    if stamp_of(item.path) != item.stamp:
+        _check_unchanged(item, _content_now(item))
     return Artwork(rgb, item.size_mm, alpha)
 
 
-def _stamp(path: str) -> str | None:
-    try:
-        status = Path(path).stat()
-    except OSError:
-        return None
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+def _check_unchanged(item: Item, content: str) -> None:
+    if content != item.content:
+        raise UnreadableError(f"{item.path}: the file has changed since it was scanned; train again")
+
+
+def _if_plausible(reading: Reading) -> Reading:
+    """Many exporters write millimetres into a GLB, whose lengths are metres."""
+    low, high = WIDTH_RANGE_MM
+    if isinstance(reading, list) and (item := reading[0]).mesh == "glb" and not low <= max(item.size_mm) <= high:
+        return (
+            f"{item.path}: a GLB is in metres, so this is {max(item.size_mm) / 1000:.3g} m long; give its width in mm"
+        )
+    return reading
 
 
 def _unchanged(known: Sequence[Item]) -> dict[str, Reading]:
@@ -147,7 +162,7 @@ def _unchanged(known: Sequence[Item]) -> dict[str, Reading]:
     return {
         path: list(pages.values())
         for (path, stamp, count), pages in versions.items()
-        if len(pages) == count and _stamp(path) == stamp
+        if len(pages) == count and stamp_of(path, *next(iter(pages.values())).companions) == stamp
     }
 
 
@@ -159,10 +174,14 @@ def _try_read(path: str) -> Reading:
 
 
 def _read(path: str) -> list[Item]:
-    stamp = _stamp(path) or ""  # taken first, so that a change during the reading is seen by the next scan
+    stamp = stamp_of(path)  # taken first, so that a change during the reading is seen by the next scan
     with open_file(path) as file:
-        is_pdf = file.read(1024).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"%PDF-")
-    if is_pdf:
+        start, suffix = file.read(1024), Path(path).suffix.lower()
+    if start.startswith(GLB_SIGNATURE) or suffix in MESH_SUFFIXES:
+        return [_read_mesh(path, stamp)]
+    if suffix in OTHER_MESH_SUFFIXES:
+        raise UnreadableError(f"{path}: meshes are read from OBJ and GLB files only; export it as GLB")
+    if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"%PDF-"):
         from bovw_sft.media.pdf import read_pages
 
         pages = read_pages(path)
@@ -174,6 +193,15 @@ def _read(path: str) -> list[Item]:
 
     photo = read_photo(path, max_side_px=PROOF_SIDE_PX)
     return [Item("", path, None, _hash_file(path), photo.width, photo.height, stamp=stamp)]
+
+
+def _read_mesh(path: str, stamp: str) -> Item:
+    from bovw_sft.media.meshes import read_mesh
+
+    mesh = read_mesh(path, PROOF_SIDE_PX)
+    width, height = mesh.layout.size.tolist()
+    item = Item("", path, None, mesh.content, width, height, mesh="glb" if mesh.to_scale else "obj")
+    return replace(item, companions=list(mesh.companions), stamp=" ".join([stamp, *mesh.companions.values()]))
 
 
 def _hash_file(path: str) -> str:

@@ -14,6 +14,9 @@ IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"}
     | {".heic", ".heif", ".hif", ".avif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm"}
 )
+MESH_SUFFIXES = frozenset({".obj", ".glb"})
+OTHER_MESH_SUFFIXES = frozenset({".gltf", ".fbx", ".stl", ".ply", ".dae", ".usdz", ".blend", ".3ds"})
+GLB_SIGNATURE = b"glTF"
 # Folders that operating systems, archivers and file servers keep for themselves.
 SYSTEM_FOLDERS = frozenset(
     {"__macosx", "$recycle.bin", "system volume information", "lost+found", "@eadir", "#recycle"}
@@ -56,6 +59,18 @@ def _walk(folder: Path, suffixes: Collection[str], closed: set[Path]) -> Iterato
                 yield path
         elif name.lower() not in SYSTEM_FOLDERS and path.resolve() not in closed:
             yield from _walk(path, suffixes, closed)
+
+
+def stamp_of(*paths: Path | str) -> str:
+    """The files' sizes and times, which change whenever their content does."""
+    stamps = []
+    for path in paths:
+        try:
+            status = Path(path).stat()
+            stamps.append(f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}")
+        except OSError:
+            stamps.append("missing")
+    return " ".join(stamps)
 
 
 @contextmanager

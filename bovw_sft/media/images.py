@@ -37,7 +37,12 @@ def read_photo(path: Path | str, *, colour: bool = False, max_side_px: int | Non
 def read_cutout(path: Path | str, max_side_px: int) -> tuple[np.ndarray, np.ndarray | None]:
     """RGB (H, W, 3) on white, reduced to exactly `max_side_px` if larger, and alpha (H, W) if it shapes the object."""
     with open_image(path) as image:
-        photo, alpha = _develop(image, True, max_side_px, 1.0)
+        return cutout_of(image, max_side_px)
+
+
+def cutout_of(image: Image.Image, max_side_px: int) -> tuple[np.ndarray, np.ndarray | None]:
+    """As `read_cutout`, for an image that is open."""
+    photo, alpha = _develop(image, True, max_side_px, 1.0)
     return photo.pixels, np.array(alpha) if alpha is not None and _is_cutout(alpha) else None
 
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bovw_sft.errors import UserError
-from bovw_sft.media.files import IMAGE_SUFFIXES, is_folder, walk
+from bovw_sft.media.files import IMAGE_SUFFIXES, MESH_SUFFIXES, is_folder, walk
 from bovw_sft.media.tables import Row, read_list, read_table
+from bovw_sft.media.wavefront import files_of
 
-ARTWORK_SUFFIXES = IMAGE_SUFFIXES | {".pdf"}
+ARTWORK_SUFFIXES = IMAGE_SUFFIXES | MESH_SUFFIXES | {".pdf"}
 MANIFEST_COLUMNS = ("path", "id", "width_mm")
 WIDTH_RANGE_MM = (1.0, 100_000.0)  # takes in stamps and billboards, but not a page's width given in metres
 
@@ -23,6 +24,7 @@ class Entry:
     listed_at: str | None = None  # the list or manifest, and the line
     width_mm: float | None = None
     metadata: dict[str, str] = field(default_factory=dict)
+    in_folder: bool = False  # found by searching, rather than named
 
 
 def expand(source: Path, exclude: Path | None) -> list[Entry]:
@@ -47,6 +49,15 @@ def expand(source: Path, exclude: Path | None) -> list[Entry]:
     return [file for entry in named for file in _files(entry, exclude)]
 
 
+def without_textures(entries: list[Entry]) -> list[Entry]:
+    """Less the materials and pictures of the OBJ files among them, unless a list or manifest names one outright."""
+    meshes = {entry.path for entry in entries if entry.path.suffix.lower() == ".obj"}
+    taken = {os.path.realpath(file) for mesh in meshes for file in files_of(mesh)}
+    if not taken:
+        return entries
+    return [it for it in entries if (it.listed_at and not it.in_folder) or os.path.realpath(it.path) not in taken]
+
+
 def check_width(width_mm: float | None, where: str) -> None:
     """Refuse a width that no printed object has."""
     low, high = WIDTH_RANGE_MM
@@ -69,7 +80,7 @@ def _files(entry: Entry, exclude: Path | None) -> Iterator[Entry]:
     prefix = f"{entry.id}/" if entry.id else ""
     for path in walk(entry.path, ARTWORK_SUFFIXES, exclude):
         below = path.relative_to(entry.path).with_suffix("").as_posix()
-        yield replace(entry, id=prefix + _printable(below), path=path)
+        yield replace(entry, id=prefix + _printable(below), path=path, in_folder=True)
 
 
 def _absolute(path: Path) -> Path:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from bovw_sft.errors import UnreadableError
-from bovw_sft.geometry import Artwork
+from bovw_sft.geometry import Artwork, Body
 from bovw_sft.media.catalogue import ASSUMED_LONG_SIDE_MM, Item, load_artwork
 from bovw_sft.store.artifact import open_artifact, write_artifact
 from bovw_sft.store.folder import shard_path
@@ -26,6 +26,7 @@ _JPEG_QUALITY = 95
 class _StoredPage:
     jpeg: np.ndarray  # (N,) uint8
     deflated_alpha: np.ndarray | None  # (M,) uint8
+    body: Body | None = None  # in units of the page's long side
 
 
 def page_path(work: Path, content: str) -> Path:
@@ -41,8 +42,9 @@ def copy_page(work: Path, item: Item) -> str | None:
     except UnreadableError as error:
         return str(error)
     alpha = None if artwork.alpha is None else np.frombuffer(zlib.compress(artwork.alpha.tobytes()), np.uint8)
+    body = artwork.body and artwork.body.scaled(1 / max(artwork.size_mm))
     with write_artifact(page_path(work, item.content), _provenance(item.content)) as out:
-        out.save(_StoredPage(np.frombuffer(encode_jpeg(artwork.rgb, _JPEG_QUALITY), np.uint8), alpha))
+        out.save(_StoredPage(np.frombuffer(encode_jpeg(artwork.rgb, _JPEG_QUALITY), np.uint8), alpha, body))
     return None
 
 
@@ -58,7 +60,8 @@ def load_page(work: Path, content: str) -> Artwork:
     if page.deflated_alpha is not None:
         alpha = np.frombuffer(zlib.decompress(page.deflated_alpha.data), np.uint8).reshape(height, width).copy()
     mm_per_px = ASSUMED_LONG_SIDE_MM / max(width, height)
-    return Artwork(rgb, (width * mm_per_px, height * mm_per_px), alpha)
+    body = page.body and page.body.scaled(ASSUMED_LONG_SIDE_MM)
+    return Artwork(rgb, (width * mm_per_px, height * mm_per_px), alpha, body)
 
 
 def _provenance(content: str) -> Provenance:

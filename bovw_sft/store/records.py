@@ -11,7 +11,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from pathlib import PurePath
 from types import NoneType, UnionType
@@ -34,8 +34,14 @@ def save_record(group: h5py.Group, record: Any, write_array: ArrayWriter) -> Non
 
 
 def load_record(group: h5py.Group, cls: Any, read_array: ArrayReader) -> Any:
-    """Build a dataclass from `group`, which may hold more fields than it asks for."""
-    return cls(**{name: _load(group, name, hint, read_array) for name, hint in _hints(cls).items()})
+    """Build a dataclass from `group`, which may hold more fields than it asks for, and lack those with defaults."""
+    optional = {field.name for field in fields(cls) if field.default is not MISSING}
+    hints = {name: hint for name, hint in _hints(cls).items() if name not in optional or _has(group, name)}
+    return cls(**{name: _load(group, name, hint, read_array) for name, hint in hints.items()})
+
+
+def _has(group: h5py.Group, name: str) -> bool:
+    return name in group or name in group.attrs
 
 
 def _save(group: h5py.Group, name: str, value: Any, hint: Any, write_array: ArrayWriter) -> None:

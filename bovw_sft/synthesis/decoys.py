@@ -15,16 +15,17 @@ _STOCK_PAGES = 20
 _STOCK_SEED = 0xDEC0
 
 
-def forge(artwork: Artwork, long_side_px: int, rng: np.random.Generator) -> Artwork:
+def forge(artwork: Artwork, long_side_px: int, rng: np.random.Generator, most_seen: float = 1.0) -> Artwork:
     """Another page of the same size and paper, at most `long_side_px` long, that shares a part of `artwork`.
 
     The part is a masthead, a footer or a logo in place, or a piece of art that is moved and rescaled as on a cover.
+    It shrinks with `most_seen`, the share of the object that one view can show, so that it never fills a view.
     """
     page = _shrunk(artwork.rgb, long_side_px)
     height, width = page.shape[:2]
     forged = _mosaic(page, rng) if rng.random() < 0.5 else _reprint(page, rng)
     ink = _ink(page)
-    share = rng.uniform(*_SHARED_INK)
+    share = most_seen * rng.uniform(*_SHARED_INK)
     kind = rng.choice(["masthead", "footer", "logo", "cover"], p=[0.3, 0.15, 0.2, 0.35])
     if kind in ("masthead", "footer"):
         row = 0 if kind == "masthead" else height

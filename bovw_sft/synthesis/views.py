@@ -1,7 +1,9 @@
 """An object's synthetic views: random bends, seen by random cameras, under random conditions."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -15,6 +17,7 @@ from bovw_sft.synthesis.decoys import forge
 from bovw_sft.synthesis.degradation import degrade, random_light, random_severity
 from bovw_sft.synthesis.occluders import occlude
 from bovw_sft.synthesis.renderer import draw
+from bovw_sft.synthesis.shells import Shell
 from bovw_sft.synthesis.visibility import visible_share
 from bovw_sft.synthesis.wrinkles import wrinkled
 
@@ -22,6 +25,7 @@ Split = Literal["learning", "validation", "decoy", "test"]
 
 _LEARNING_GREY = 128
 _LEARNING_MARGIN_PX = 12  # room for the descriptors of small keypoints at the object's border
+_SHELL_TILT = 0.7  # of a page's, since a curved object shows steep parts in every view
 _OVERHANG = 0.08  # the share of its extent by which an object may leave the frame of a validation or test view
 
 
@@ -38,18 +42,31 @@ def render_views(
     views on clutter of their own. Each bend of a decoy shows a new forgery of the artwork.
     """
     viewpoints = iter(spread_viewpoints(settings.bends * settings.cameras, settings, rng))
+    if artwork.body and artwork.body.shell:
+        shell = Shell(artwork.body.shell, rng)
+        for _ in range(settings.bends):
+            shown = forge(artwork, max(artwork.rgb.shape), rng, shell.most_seen) if split == "decoy" else artwork
+            bent = shell.bent(rng)
+            for viewpoint in islice(viewpoints, settings.cameras):
+                gentler = replace(viewpoint, tilt_rad=_SHELL_TILT * viewpoint.tilt_rad)
+                view = _render_view(
+                    shown, shell.turned(bent), shell.long_side_mm, gentler, split, settings, rng, backgrounds
+                )
+                yield replace(view, visible=min(view.visible / shell.most_seen, 1.0))
+        return
     kinds = rng.permutation(len(KINDS))
     for number in range(settings.bends):
         shown = forge(artwork, settings.max_size_px * 9 // 8, rng) if split == "decoy" else artwork
         bend = random_bend(artwork.size_mm, rng, KINDS[kinds[number % len(KINDS)]])
         bent = wrinkled(bend, rng) if rng.random() < settings.wrinkles else bend.surface()
-        for _ in range(settings.cameras):
-            yield _render_view(shown, bent, next(viewpoints), split, settings, rng, backgrounds)
+        for viewpoint in islice(viewpoints, settings.cameras):
+            yield _render_view(shown, bent, max(artwork.size_mm), viewpoint, split, settings, rng, backgrounds)
 
 
 def _render_view(
     artwork: Artwork,
     bent: Surface,
+    long_side_mm: float,
     viewpoint: Viewpoint,
     split: Split,
     settings: ViewSettings,
@@ -60,7 +77,7 @@ def _render_view(
     camera = random_camera(frame_px, viewpoint.size_px, rng)
     # A learning view keeps clear of the frame's edge, where perspective would stretch the object out of it.
     overhang = {"learning": -0.25, "decoy": 0.0}.get(split, _OVERHANG)
-    surface = place_in_frame(bent, max(artwork.size_mm), viewpoint, camera, frame_px, overhang, rng)
+    surface = place_in_frame(bent, long_side_mm, viewpoint, camera, frame_px, overhang, rng)
     severity = random_severity(settings.degradation, rng)
     light = random_light(surface, severity, rng)
     if split == "learning":
