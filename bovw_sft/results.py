@@ -24,6 +24,13 @@ class Mesh(Surface):
 
     pixels: np.ndarray  # (V, 2)
     visible: np.ndarray  # (V,) bool: in the photo, printed side forward, and behind no other part of the object
+    # Only for an object that came as a mesh, whose `uv` is on the file's texture:
+    page_uv: np.ndarray | None = None  # (V, 2) on its surface laid flat, which is the index's picture of it
+    simple: "Mesh | None" = None  # the same shape in a few hundred faces, with `uv` on that picture
+
+    def on_page(self) -> Surface:
+        """The mesh with its `uv` on the index's picture of the object."""
+        return Surface(self.uv if self.page_uv is None else self.page_uv, self.faces, self.xyz_mm)
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def annotate(rgb: np.ndarray, detections: Sequence[Detection]) -> np.ndarray:
     first = zlib.crc32(ascii(detections[0].object).encode()) if detections else 0
     colours = [_COLOURS[(it.track or first + place) % len(_COLOURS)] for place, it in enumerate(detections)]
     for detection, colour in reversed(list(zip(detections, colours, strict=True))):
-        if mesh := detection.mesh:
+        if mesh := detection.mesh and (detection.mesh.simple or detection.mesh):
             edges = _wires(mesh)
             shown = mesh.visible[edges].all(axis=1)
             _stroke(canvas, mesh.pixels[edges[~shown]], colour, width_px, _HIDDEN_OPACITY)

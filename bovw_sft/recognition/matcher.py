@@ -1,6 +1,6 @@
 """The three steps of a query, from a picture's features to verified candidates."""
 
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from bovw_sft.recognition.search import Candidate, verify_best_first, winners
 from bovw_sft.retrieval.descriptor_sets import query_vector
 from bovw_sft.retrieval.ranking import Hypothesis, match_exhaustively, shortlist_by_votes
 from bovw_sft.sft.alignment import mipmap
+from bovw_sft.sft.curved import posed
 from bovw_sft.sft.verification import Fit, check_appearance, fit_folds, fit_matches
 
 _CACHED_PICTURES = 64
@@ -23,6 +24,7 @@ class Matcher:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.picture = lru_cache(_CACHED_PICTURES)(model.gallery.picture)
+        self.form = lru_cache(_CACHED_PICTURES)(model.gallery.form)
 
     def detect(self, grey: np.ndarray, features: Features) -> list[Candidate]:
         """The objects in a picture, best first."""
@@ -58,10 +60,13 @@ class Matcher:
         photo = cache(lambda: mipmap(grey))
 
         def judge(number: int, seed: Seed, fit: Fit | None) -> Candidate | None:
+            form = self.form(number)
             if fit and settings.appearance:
-                fit = check_appearance(fit, photo(), gallery.thumbnail(number), lambda: self.picture(number))
+                region = partial(form.comparable, grey.shape) if form else None
+                fit = check_appearance(fit, photo(), gallery.thumbnail(number), lambda: self.picture(number), region)
             if fit is None:
                 return None
+            fit = posed(fit, form, grey.shape) if form else fit
             odds = float(decision.odds(fit.evidence))
             return Candidate(number, seed.support, fit, odds, odds >= decision.verification[number])
 

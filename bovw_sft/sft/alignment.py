@@ -1,5 +1,6 @@
 """Look for each patch of a page where the warp expects it, outward from what is known, and refine the warp by it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -28,6 +29,8 @@ _PATIENCE, _PATIENCE_GAIN = 9, 5  # patches that may fail, and how many more for
 _CORRELATION, _CONTRAST, _BRIGHTNESS, _X, _Y, _SCALE, _SQUASH = range(7)
 
 Mipmap = tuple[np.ndarray, ...]
+# Which patches (N,) count, given their centres (N, 2) and radius, the warp, and the page points at which it is known.
+Region = Callable[[np.ndarray, float, Warp, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,15 @@ def mipmap(grey: np.ndarray) -> Mipmap:
     return tuple(levels)
 
 
-def align(photo: Mipmap, page: np.ndarray, side_px: int, stride_px: int, warp: Warp, known_xy: np.ndarray) -> Patches:
+def align(
+    photo: Mipmap,
+    page: np.ndarray,
+    side_px: int,
+    stride_px: int,
+    warp: Warp,
+    known_xy: np.ndarray,
+    region: Region | None = None,
+) -> Patches:
     """Compare the photo with the grey page, resized to a long side of `side_px`. Updates `warp`."""
     extent = np.array(page.shape[::-1]) / max(page.shape)
     size = np.maximum(np.rint(extent * side_px), PATCH + 4).astype(int)
@@ -67,6 +78,9 @@ def align(photo: Mipmap, page: np.ndarray, side_px: int, stride_px: int, warp: W
     corners = _corners(*size.tolist(), stride_px)
     unit = extent / size
     xy = (corners + PATCH / 2 + 1) * unit
+    if region:
+        counted = region(xy, PATCH / 2 / side_px, warp, known_xy)
+        corners, xy = corners[counted], xy[counted]
     belief = warp.columns, warp.mean, warp.covariance
     own, seen = _align(photo, template, corners, xy, (unit[0], unit[1]), *belief, known_xy.astype(np.float64))
     pixels = np.ascontiguousarray(seen[:, _X : _Y + 1])

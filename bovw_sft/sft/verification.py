@@ -7,7 +7,7 @@ import numpy as np
 
 from bovw_sft.features.matches import Matches
 from bovw_sft.features.seeds import Seed
-from bovw_sft.sft.alignment import Mipmap, align
+from bovw_sft.sft.alignment import Mipmap, Region, align
 from bovw_sft.sft.correlation import PATCH
 from bovw_sft.sft.evidence import Evidence, weigh
 from bovw_sft.sft.outliers import grow_folded_warp, grow_warp
@@ -18,6 +18,7 @@ _FINE_LIMITS_PX = (128, 352)
 _FINE_SHARE = 0.62  # of the page's size in the photo, which is seldom sharp to the pixel
 _FEWEST_INLIERS = 3
 _WHOLE = 0.8  # a fit that reaches less of the page may have stopped at a fold
+_GAIN = 1.2  # in inliers, that makes a looser warp worth checking
 _LEAST_AGREEMENT = 0.22  # a coarse look that finds less than this is not worth a fine one
 _MANY_INLIERS = 12  # so many deserve the fine look anyway: small print is invisible in a thumbnail
 
@@ -43,8 +44,8 @@ def fit_folds(fit: Fit, matches: Matches, seed: Seed, extent: tuple[float, float
     """Another fit that goes on beyond the folds where `fit` stopped, if it did."""
     if fit.evidence.reach > _WHOLE or fit.inliers.sum() < _MANY_INLIERS:
         return None
-    grown = grow_folded_warp(matches, seed, fit.inliers, extent)
-    return _sparse_fit(matches, seed, *grown) if grown else None
+    warp, inliers, pieces = grow_folded_warp(matches, seed, fit.inliers, extent)
+    return _sparse_fit(matches, seed, warp, inliers) if pieces or inliers.sum() > _GAIN * fit.inliers.sum() else None
 
 
 def _sparse_fit(matches: Matches, seed: Seed, warp: Warp, inliers: np.ndarray) -> Fit:
@@ -53,20 +54,22 @@ def _sparse_fit(matches: Matches, seed: Seed, warp: Warp, inliers: np.ndarray) -
     return Fit(warp, inliers, matches.xy[inliers], matches.pixels[inliers], 0.06 * size_px, evidence)
 
 
-def check_appearance(fit: Fit, photo: Mipmap, thumbnail: np.ndarray, picture: Callable[[], np.ndarray]) -> Fit | None:
+def check_appearance(
+    fit: Fit, photo: Mipmap, thumbnail: np.ndarray, picture: Callable[[], np.ndarray], region: Region | None = None
+) -> Fit | None:
     """Refine a fit by the grey page, first as a thumbnail and then finely. None if the two look nothing alike."""
     inliers = len(fit.xy)
     if inliers < _FEWEST_INLIERS:
         return None
     coarse_px = int(np.clip(_FINE_SHARE * _size_px(fit.warp, fit.xy), 96, THUMBNAIL_PX))
-    coarse = align(photo, thumbnail, coarse_px, PATCH * 3 // 4, fit.warp, fit.xy)
+    coarse = align(photo, thumbnail, coarse_px, PATCH * 3 // 4, fit.warp, fit.xy, region)
     glance = weigh(coarse, fit.xy)
     if inliers < _MANY_INLIERS and glance.agreement < _LEAST_AGREEMENT:
         return None
     known = np.concatenate([fit.xy, coarse.xy[coarse.found]])
     size_px = _size_px(fit.warp, known)
     fine_px = int(np.clip(_FINE_SHARE * size_px, *_FINE_LIMITS_PX))
-    fine = align(photo, picture(), fine_px, min(PATCH, fine_px // 18), fit.warp, known)
+    fine = align(photo, picture(), fine_px, min(PATCH, fine_px // 18), fit.warp, known, region)
     if not fine.found.any():
         return None
     xy, pixels = np.concatenate([fit.xy, fine.xy[fine.found]]), np.concatenate([fit.pixels, fine.pixels[fine.found]])
