@@ -102,7 +102,7 @@ def query(
 
 def _standard_input() -> Iterator[str]:
     """Unbuffered, because Python cannot exit cleanly while another thread waits on a buffered stream."""
-    stream = click.get_binary_stream("stdin")
+    stream = sys.stdin.buffer
     for line in getattr(stream, "raw", stream):
         yield os.fsdecode(line.removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n"))
 

@@ -35,7 +35,7 @@ def measure_light(rgb: np.ndarray, mesh: Mesh, page: np.ndarray) -> Light:
         cv2.resize(image, size_px, interpolation=cv2.INTER_AREA).astype(np.float32) / 255
         for image in (flat, page, 255 * shown)
     )
-    known = (known > 0.99) + np.float32(1e-6)
+    known = np.where(known > 0.99, 1.0, 1e-6)
     weights, shading = known, np.ones_like(known)
     for _ in range(_ROUNDS):
         black, white = _ink_levels(tones, seen, shading, weights)
@@ -45,7 +45,7 @@ def measure_light(rgb: np.ndarray, mesh: Mesh, page: np.ndarray) -> Light:
         shading = (_soft(gain) + floor) / (_soft(power) + floor)
         misfit = np.abs(seen - shading[..., None] * expected).max(axis=2) / (_TOLERANCE * white.mean() + 1e-6)
         weights = known / (1 + misfit**2) ** 2
-    return Light(black, white, shading)
+    return Light(black, white, shading.astype(np.float32))
 
 
 def _soft(image: np.ndarray) -> np.ndarray:

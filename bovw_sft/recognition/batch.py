@@ -1,7 +1,7 @@
-"""A query over many inputs: photos side by side, answered in input order."""
+"""A query over many inputs: photos side by side and videos one by one, answered in input order."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,9 @@ from pathlib import Path
 from bovw_sft.errors import UnreadableError, UserError
 from bovw_sft.media.files import IMAGE_SUFFIXES, is_folder, walk
 from bovw_sft.media.images import read_photo
+from bovw_sft.media.video import VIDEO_SUFFIXES, is_video
 from bovw_sft.output.artworks import Artworks
+from bovw_sft.output.files import write_photo, writing_video
 from bovw_sft.output.folder import OutputFolder, Slot
 from bovw_sft.parallel import Workers, thread_map
 from bovw_sft.recognition.optics import GivenCamera
@@ -65,19 +67,23 @@ class Batch:
     @property
     def size(self) -> int | None:
         """How many answers there will be, if that is known."""
-        return None if STANDARD_INPUT in self._inputs else len(self._inputs)
+        endless = any(name == STANDARD_INPUT or is_video(Path(name)) for name in self.names)
+        return None if endless else len(self._inputs)
 
     def answers(self, jobs: int | None, scheduler: str | None) -> Iterator[Answer]:
         with ExitStack() as stack:
             cluster = stack.enter_context(Workers(jobs, scheduler)) if scheduler else None
             work = partial(_answer_photo, self._settings)
 
-            def answer(task: _Task | Unreadable) -> Answer:
+            def answer(task: _Task | Unreadable) -> Iterable[Answer]:
                 if isinstance(task, Unreadable):
-                    return task
-                return next(cluster.map(work, [replace(task, path=task.path.absolute())])) if cluster else work(task)
+                    return [task]
+                if is_video(task.path):
+                    return _answer_video(self._settings, task)  # runs when its turn comes, so no frames pile up
+                return list(cluster.map(work, [replace(task, path=task.path.absolute())])) if cluster else [work(task)]
 
-            yield from thread_map(answer, self._tasks(), 2 * cluster.size if cluster else jobs)
+            for answers in thread_map(answer, self._tasks(), 2 * cluster.size if cluster else jobs):
+                yield from answers
 
     def _tasks(self) -> Iterator[_Task | Unreadable]:
         for given in self._inputs:
@@ -94,12 +100,12 @@ class Batch:
         return _Task(given, Path(given), self._index, self._out.slot(Path(given)) if self._out else None)
 
     def _expand(self, name: str) -> Sequence[str | Unreadable]:
-        """A folder's pictures, less earlier outputs. Any other name stays, so that reading it says what is wrong."""
+        """A folder's inputs, less earlier outputs. Any other name stays, so that reading it says what is wrong."""
         path, out = Path(name), self._out
         names = [name]
         if name and name != STANDARD_INPUT and is_folder(path):
             try:
-                found = walk(path, IMAGE_SUFFIXES, out.path if out else None)
+                found = walk(path, IMAGE_SUFFIXES | VIDEO_SUFFIXES, out.path if out else None)
                 names = [str(file) for file in found if not (out and out.wrote(file))]
             except UserError as error:
                 return [Unreadable(name, str(error))]
@@ -127,17 +133,29 @@ def _answer_photo(settings: Settings, task: _Task) -> Answer:
     try:
         result = recogniser.answer(task.path, settings.mesh or task.slot is not None, settings.camera)
         if task.slot:
-            from bovw_sft.output.files import write_photo  # here, because trimesh is slow to import
-
             rgb = read_photo(task.path, colour=True).pixels
             write_photo(task.slot, rgb, result.detections, recogniser.artwork, settings.artworks)
     except UnreadableError as error:
         return Unreadable(task.name, str(error))
-    return _as_asked(replace(result, image=task.name), settings)
+    return _as_asked(result, task, settings)
 
 
-def _as_asked(result: Result, settings: Settings) -> Result:
-    """Without the meshes, if only the outputs needed them."""
-    if settings.mesh:
-        return result
-    return replace(result, detections=tuple(replace(detection, mesh=None) for detection in result.detections))
+def _answer_video(settings: Settings, task: _Task) -> Iterator[Answer]:
+    """A damaged video gives the frames that it has, and then its error."""
+    recogniser, failure = task.index.open(), None
+    with writing_video(task.slot, recogniser.artwork, settings.artworks) if task.slot else nullcontext() as write:
+        try:
+            for frame, result in recogniser.answer_video(task.path, settings.mesh or bool(write), settings.camera):
+                if write:
+                    write(frame.rgb(), frame.time_s, result.detections)
+                yield _as_asked(result, task, settings)
+        except UnreadableError as error:
+            failure = Unreadable(task.name, str(error))
+    if failure:
+        yield failure
+
+
+def _as_asked(result: Result, task: _Task, settings: Settings) -> Result:
+    """Under the name that was given, and without the meshes if only the outputs needed them."""
+    detections = result.detections if settings.mesh else tuple(replace(it, mesh=None) for it in result.detections)
+    return replace(result, image=task.name, detections=detections)

@@ -5,15 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from bovw_sft.media.images import Photo
 from bovw_sft.recognition.optics import GivenCamera, lens_of
-from bovw_sft.recognition.placement import rescaled
 from bovw_sft.recognition.tracker import Track, Tracker
 from bovw_sft.results import Mesh, Result
 from bovw_sft.shape.lens import Lens
-from bovw_sft.tracking.steady import SteadyMesh
+from bovw_sft.tracking.steady import steadied_mesh
 
 if TYPE_CHECKING:
     from bovw_sft.recognition.recogniser import Recogniser
@@ -29,11 +26,12 @@ class Footage:
     def __init__(self, recogniser: "Recogniser", name: str | None, mesh: bool, camera: GivenCamera) -> None:
         recogniser.rehearse(mesh)
         self._recogniser, self._name, self._mesh, self._camera = recogniser, name, mesh, camera
-        self._tracker = Tracker(recogniser.matcher)
+        self._tracker = Tracker(recogniser.matcher, thorough=mesh)
         self._frame = 0
         self._size_px = (0, 0)
         self._estimates: deque[Lens] = deque(maxlen=_KEPT_ESTIMATES)
-        self._meshes: dict[int, SteadyMesh] = {}
+        self._meshes: dict[int, Mesh] = {}  # of the last frame, by track
+        self._lens: Lens | None = None
 
     def answer(self, photo: Photo, time_s: float | None, started: float) -> Result:
         """`started` is by `time.perf_counter`, from before the frame was decoded."""
@@ -45,7 +43,7 @@ class Footage:
         meshes = None
         if self._mesh:
             meshes, lens = self._fit(photo, tracks, lens)
-            meshes = self._steadied(photo, tracks, meshes, lens)
+            meshes = self._steadied(tracks, meshes, lens)
         placements = [replace(track.placement, warp=track.warp) for track in tracks]
         result = self._recogniser.describe(self._name, photo, placements, lens, meshes, started)
         self._frame += 1
@@ -61,14 +59,9 @@ class Footage:
             lens = sorted(self._estimates, key=lambda it: it.camera.fx)[len(self._estimates) // 2]
         return fitted if fitted and fitted[1] == lens else self._recogniser.shapes(photo, placements, lens)
 
-    def _steadied(self, photo: Photo, tracks: Sequence[Track], meshes: Sequence[Mesh], lens: Lens) -> list[Mesh]:
-        earlier, self._meshes, steadied = self._meshes, {}, []
-        for track, mesh in zip(tracks, meshes, strict=True):
-            warped_px = rescaled(track.warp(mesh.uv), track.placement.shape, (photo.height, photo.width))
-            steady = SteadyMesh(mesh.pixels - warped_px, mesh.xyz_mm[:, 2], track.warp.size_px)
-            if track.id in earlier:
-                steady = earlier[track.id].advanced(steady, track.warp.gain, float(np.ptp(mesh.xyz_mm, axis=0).max()))
-            self._meshes[track.id] = steady
-            pixels = warped_px + steady.offsets_px
-            steadied.append(replace(mesh, pixels=pixels, xyz_mm=lens.rays(pixels) * steady.depths_mm[:, None]))
-        return steadied
+    def _steadied(self, tracks: Sequence[Track], meshes: Sequence[Mesh], lens: Lens) -> list[Mesh]:
+        last = self._meshes if lens == self._lens else {}
+        pairs = zip((track.id for track in tracks), meshes, strict=True)
+        self._meshes = {key: steadied_mesh(last[key], mesh) if key in last else mesh for key, mesh in pairs}
+        self._lens = lens
+        return list(self._meshes.values())

@@ -6,14 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from bovw_sft.errors import UserError
+from bovw_sft.errors import UnreadableError, UserError
 from bovw_sft.geometry import Camera
 from bovw_sft.media.calibration import Calibration, read_calibration
 from bovw_sft.media.images import Photo
+from bovw_sft.meshes.form import Form
+from bovw_sft.recognition.forms import shaped
 from bovw_sft.recognition.placement import Placement, rescaled
 from bovw_sft.results import Mesh
-from bovw_sft.shape.lens import Lens
-from bovw_sft.shape.sighting import Sighting
+from bovw_sft.shape.lens import Lens, choose_lens
+from bovw_sft.shape.sighting import Shape, Sighting
 
 GivenCamera = Calibration | Camera | float | None
 
@@ -45,13 +47,21 @@ def _focal_px(focal: float) -> float:
     return float(focal)
 
 
+def lens_of(name: str | None, photo: Photo, camera: GivenCamera) -> Lens:
+    """The photo's lens before any estimate. A calibration that does not suit it is an error that names the file."""
+    try:
+        return choose_lens((photo.width, photo.height), camera, photo.focal_px)
+    except UnreadableError as error:
+        raise UnreadableError(f"{name}: {error}" if name else str(error)) from None
+
+
 def fit_meshes(
     photo: Photo,
     placements: Sequence[Placement],
     lens: Lens,
-    page: Callable[[int], tuple[np.ndarray, tuple[float, float]]],
+    page: Callable[[int], tuple[np.ndarray, tuple[float, float], Form | None]],
 ) -> tuple[list[Mesh], Lens]:
-    """A mesh for each placement, and their one lens. `page` gives an object's grey picture and size in millimetres.
+    """A mesh for each placement, and their one lens. `page` gives an object's grey picture, size in mm and form.
 
     An unknown focal length is estimated from the largest page that allows it, and then holds for the others.
     """
@@ -59,10 +69,12 @@ def fit_meshes(
     own_px = (shape[1], shape[0])
     sightings = []
     for placement in (it.resized(shape) for it in placements):
-        picture, size_mm = page(placement.number)
-        sightings.append(Sighting(photo.pixels, picture, None, size_mm, placement.uv, placement.pixels, placement.warp))
+        picture, size_mm, form = page(placement.number)
+        sighting = Sighting(photo.pixels, picture, None, size_mm, placement.uv, placement.pixels, placement.warp)
+        sightings.append(shaped(sighting, form))
     order = sorted(range(len(sightings)), key=lambda n: -np.ptp(sightings[n].pixels, axis=0).prod())
-    working, shapes = lens.resized(full_px, own_px), {}
+    working = lens.resized(full_px, own_px)
+    shapes: dict[int, Shape] = {}
     while pending := [n for n in order if n not in shapes]:
         fitted, used = working.reconstruct(sightings[pending[0]])
         if used.source != working.source:

@@ -3,22 +3,26 @@
 import json
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple
+from itertools import repeat
 from os import PathLike, fspath
 from pathlib import Path
 
 import numpy as np
 
-from bovw_sft.errors import UnreadableError, UserError
+from bovw_sft.errors import UserError
 from bovw_sft.features.sift import enlarged, extract
 from bovw_sft.media.images import Photo, photo_from_array, read_photo
+from bovw_sft.media.video import Frame, read_video
+from bovw_sft.recognition.footage import Footage
+from bovw_sft.recognition.forms import finished
 from bovw_sft.recognition.index import Index
 from bovw_sft.recognition.matcher import Matcher
-from bovw_sft.recognition.optics import GivenCamera, fit_meshes, given_camera
-from bovw_sft.recognition.placement import Placement, mesh_outline
+from bovw_sft.recognition.optics import GivenCamera, fit_meshes, given_camera, lens_of
+from bovw_sft.recognition.placement import Placement
 from bovw_sft.results import Detection, Mesh, PhotoCamera, Result
-from bovw_sft.shape.lens import Lens, choose_lens
+from bovw_sft.shape.lens import Lens
 from bovw_sft.store.artifact import open_artifact
 from bovw_sft.store.seal import DamagedError
 
@@ -76,6 +80,25 @@ class Recogniser:
         """
         return self.answer(image, mesh, given_camera(focal, intrinsics, calibration))
 
+    def track(
+        self,
+        frames: str | PathLike | Iterable[np.ndarray],
+        *,
+        mesh: bool = False,
+        focal: float | None = None,
+        intrinsics: Sequence[float] | None = None,
+        calibration: str | PathLike | None = None,
+    ) -> Iterator[Result]:
+        """Yield a result for each frame of a video file, or for each array, with a `track` id on every detection.
+
+        The options are those of `recognise`. A frame is taken only when its result is asked for, so `frames` may be
+        a live camera. Arrays have no `time_s`.
+        """
+        camera = given_camera(focal, intrinsics, calibration)
+        if isinstance(frames, str | PathLike):
+            return (result for _, result in self.answer_video(frames, mesh, camera))
+        return self._answer_arrays(frames, Footage(self, None, mesh, camera))
+
     def artwork(self, object_id: str) -> np.ndarray:
         """The index's own small RGB picture (H, W, 3) of an object."""
         listing = self.index.listing
@@ -91,25 +114,34 @@ class Recogniser:
             name, photo = fspath(image), read_photo(fspath(image), max_side_px=self.max_side_px)
         else:
             name, photo = None, photo_from_array(image, max_side_px=self.max_side_px)
-        lens = lens_of(name, photo, camera)
-        return self.describe(name, photo, self.locate(photo.pixels), lens, mesh, started)
+        return self._answer(name, photo, mesh, camera, started)
 
-    def locate(self, grey: np.ndarray) -> list[Placement]:
-        """The pages in a grey picture, best first."""
-        model = self.index.model
-        grey = enlarged(grey, model.config.extract)
-        found = self.matcher.detect(grey, extract(grey, model.config.extract))
-        return [Placement.of(candidate, model.gallery.extent(candidate.number), grey.shape) for candidate in found]
+    def answer_video(self, path: str | PathLike, mesh: bool, camera: GivenCamera) -> Iterator[tuple[Frame, Result]]:
+        """Each frame of a video file, with its result."""
+        footage = Footage(self, fspath(path), mesh, camera)
+        started = time.perf_counter()
+        for frame in read_video(fspath(path)):
+            yield frame, footage.answer(frame.photo(self.max_side_px), frame.time_s, started)
+            started = time.perf_counter()
+
+    def shapes(self, photo: Photo, placements: Sequence[Placement], lens: Lens) -> tuple[list[Mesh], Lens]:
+        """The pages in 3D, and the lens that they share."""
+        return fit_meshes(
+            photo, placements, lens, lambda n: (self.matcher.picture(n), self._size_mm(n), self.matcher.form(n))
+        )
 
     def describe(
-        self, name: str | None, photo: Photo, placements: Sequence[Placement], lens: Lens, mesh: bool, started: float
+        self,
+        name: str | None,
+        photo: Photo,
+        placements: Sequence[Placement],
+        lens: Lens,
+        meshes: Sequence[Mesh] | None,
+        started: float,
     ) -> Result:
-        """Put names, sizes and, with `mesh`, shapes to a photo's pages. `started` is by `time.perf_counter`."""
-        meshes: Sequence[Mesh | None] = [None] * len(placements)
-        if mesh:
-            meshes, lens = fit_meshes(photo, placements, lens, self._page)
+        """Put names and sizes to a photo's pages. `started` is by `time.perf_counter`."""
         full_size = [placement.resized((photo.height, photo.width)) for placement in placements]
-        detections = tuple(map(self._detection, full_size, meshes))
+        detections = tuple(map(self._detection, full_size, meshes or repeat(None), repeat(lens)))
         fx, fy, cx, cy = map(float, astuple(lens.camera))
         camera = PhotoCamera(fx, fy, cx, cy, lens.source, lens.distortion, lens.fisheye)
         return Result(name, photo.width, photo.height, 1000 * (time.perf_counter() - started), camera, detections)
@@ -123,26 +155,38 @@ class Recogniser:
                 if mesh in self._rehearsed:
                     break
                 photo = photo_from_array(np.pad(self.matcher.picture(number), _REHEARSAL_MARGIN_PX))
-                if placements := self.locate(photo.pixels):
-                    self.describe(None, photo, placements, lens_of(None, photo, None), mesh, 0.0)
+                if self._answer(None, photo, mesh, None, 0.0).detections:
                     self._rehearsed |= {False, mesh}
             self._rehearsed.add(mesh)
 
-    def _page(self, number: int) -> tuple[np.ndarray, tuple[float, float]]:
-        return self.matcher.picture(number), self._size_mm(number)
+    def _answer(self, name: str | None, photo: Photo, mesh: bool, camera: GivenCamera, started: float) -> Result:
+        model, lens = self.index.model, lens_of(name, photo, camera)
+        grey = enlarged(photo.pixels, model.config.extract)
+        found = self.matcher.detect(grey, extract(grey, model.config.extract))
+        placements = [Placement.of(it, model.gallery.extent(it.number), grey.shape) for it in found]
+        meshes, lens = self.shapes(photo, placements, lens) if mesh else (None, lens)
+        return self.describe(name, photo, placements, lens, meshes, started)
+
+    def _answer_arrays(self, frames: Iterable[np.ndarray], footage: Footage) -> Iterator[Result]:
+        for frame in frames:
+            started = time.perf_counter()
+            yield footage.answer(photo_from_array(frame, max_side_px=self.max_side_px), None, started)
 
     def _size_mm(self, number: int) -> tuple[float, float]:
         width_mm, height_mm = self.index.listing.sizes_mm[self.index.listing.rows(number)[0]].tolist()
         return width_mm, height_mm
 
-    def _detection(self, placement: Placement, mesh: Mesh | None) -> Detection:
+    def _detection(self, placement: Placement, mesh: Mesh | None, lens: Lens) -> Detection:
         listing = self.index.listing
         row, *others = listing.rows(placement.number)
+        outline, mesh = finished(
+            placement, mesh, self.matcher.form(placement.number), self._size_mm(placement.number), lens
+        )
         return Detection(
             listing.ids[row],
             placement.score,
             placement.inliers,
-            mesh_outline(mesh, mesh.pixels) if mesh else placement.outline(),
+            outline,
             self._size_mm(placement.number),
             listing.size_sources[row],
             tuple(listing.ids[other] for other in others),
@@ -150,11 +194,3 @@ class Recogniser:
             mesh,
             placement.track,
         )
-
-
-def lens_of(name: str | None, photo: Photo, camera: GivenCamera) -> Lens:
-    """The photo's lens before any estimate. A calibration that does not suit it is an error that names the file."""
-    try:
-        return choose_lens((photo.width, photo.height), camera, photo.focal_px)
-    except UnreadableError as error:
-        raise UnreadableError(f"{name}: {error}" if name else str(error)) from None

@@ -1,7 +1,8 @@
 """Which pages each frame of a video shows.
 
-Optical flow turns a tracked page into matches, which then pass the same verification as any hypothesis. The whole
-frame is searched only now and then, and whenever a track weakens.
+Optical flow turns a tracked page into matches, which then pass the same verification as any hypothesis. That is done
+in every frame, or in every other while the flow loses almost nothing. The whole frame is searched only now and then,
+and whenever a track weakens.
 """
 
 import itertools
@@ -17,11 +18,12 @@ from bovw_sft.retrieval.ranking import Hypothesis
 from bovw_sft.tracking.flow import Flow, FlowFrame, follow, spread_out
 from bovw_sft.tracking.steady import SteadyWarp
 
-_SEARCH_EVERY = 8  # frames, while every track is sound
+_SEARCH_EVERY = 10  # frames, while every track is sound
 _SEARCHES_AFTER_LOSS = 4  # frames, since a page that goes is often uncovering another
 _WEAKENING = 1.5  # fall in log-odds since the last search that calls for another: a look-alike may have taken over
 _MOST_UNVERIFIED = 2  # frames for which flow alone may carry a page through blur or glare
 _CARRYING_SHARE = 0.5  # of its points that the flow must then keep
+_TRUSTED_SHARE = 0.9  # of its points that it must keep for a page that was just verified to skip a frame
 _REMEMBERED = 30  # frames for which a lost page keeps its id
 _SAME_SHEET, _RETURNING = 0.25, 1.0  # in page sizes: how far a page may be found from its track, and from a lost one
 _FEWEST_POINTS = 4
@@ -45,13 +47,18 @@ class _Lead:
     track: Track
     flow: Flow | None = None  # None for a track that was lost earlier
     candidate: Candidate | None = None
+    trusted: bool = False  # its verification was skipped
+
+    @property
+    def sound(self) -> bool:
+        return self.trusted or (self.candidate is not None and self.candidate.odds > self.track.peak_odds - _WEAKENING)
 
 
 class Tracker:
-    """The state of one video."""
+    """The state of one video. A `thorough` tracker skips no verification, which gives a 3D fit a better start."""
 
-    def __init__(self, matcher: Matcher) -> None:
-        self._matcher = matcher
+    def __init__(self, matcher: Matcher, thorough: bool) -> None:
+        self._matcher, self._thorough = matcher, thorough
         self._ids = itertools.count(1)
         self._tracks: list[Track] = []
         self._lost: list[Track] = []
@@ -69,8 +76,8 @@ class Tracker:
         leads = self._follow(grey, frame)
         self._previous, self._since_search = frame, self._since_search + 1
 
-        sound = all(it.candidate and it.candidate.odds > it.track.peak_odds - _WEAKENING for it in leads)
-        search = not (leads and sound) or self._since_search >= _SEARCH_EVERY or self._searches_owed > 0
+        due = self._since_search >= _SEARCH_EVERY or self._searches_owed > 0
+        search = due or not leads or not all(lead.sound for lead in leads)
         found = self._matcher.detect(grey, extract(grey, config.extract)) if search else []
         if search:
             self._since_search, self._searches_owed = 0, max(self._searches_owed - 1, 0)
@@ -96,9 +103,10 @@ class Tracker:
         leads = []
         for track in self._tracks:
             assert self._previous is not None
-            flow = follow(self._previous, frame, track.xy, lambda xy, it=track.warp: it(xy / it.extent))
-            leads.append(lead := _Lead(track, flow))
-            if len(flow.matches) >= _FEWEST_POINTS and self._matcher.model.config.query.appearance:
+            flow = follow(self._previous, frame, track.xy, track.warp.on_page)
+            trusted = flow.kept >= _TRUSTED_SHARE and not (self._thorough or track.unverified)
+            leads.append(lead := _Lead(track, flow, trusted=trusted))
+            if not lead.trusted and len(flow.matches) >= _FEWEST_POINTS and self._matcher.model.config.query.appearance:
                 verified = self._matcher.verify(grey, [Hypothesis(track.candidate.number, flow.matches)])
                 lead.candidate = max((it for it in verified if it.accepted), key=lambda it: it.odds, default=None)
         if len(leads) > 1:
@@ -117,7 +125,8 @@ class Tracker:
             if candidate.number == lead.track.candidate.number:
                 warp = lead.track.warp.advanced(lead.flow, None) if lead.flow else lead.track.warp
                 gap = warp.gap(self._place(candidate).warp)
-                if gap < (_SAME_SHEET if lead.candidate else _RETURNING) or self._meets(lead.candidate, [candidate]):
+                reach = _SAME_SHEET if lead.candidate or lead.trusted else _RETURNING
+                if gap < reach or self._meets(lead.candidate, [candidate]):
                     pairs.append((lead.flow is None, gap, n, m))
         free, unmatched = dict(enumerate(found)), dict(enumerate(leads))
         for *_, n, m in sorted(pairs):
@@ -151,8 +160,11 @@ class Tracker:
             warp = old.warp.advanced(flow, new.placement.warp) if flow else new.warp
             return replace(new, warp=warp, peak_odds=new.peak_odds if searched else max(new.peak_odds, old.peak_odds))
         carried = flow is not None and flow.kept >= _CARRYING_SHARE and len(flow.matches) >= _FEWEST_POINTS
-        if not (flow and carried) or old.unverified >= _MOST_UNVERIFIED or self._meets(old.candidate, shown):
+        if not (flow and carried) or old.unverified >= _MOST_UNVERIFIED:
             return None
         warp, xy = old.warp.advanced(flow, None), flow.matches.xy
+        moved = replace(old.candidate, fit=replace(old.candidate.fit, xy=xy, pixels=flow.matches.pixels))
+        if self._meets(moved, shown):
+            return None
         placement = replace(old.placement, uv=xy / warp.extent, pixels=flow.matches.pixels, inliers=len(xy), warp=warp)
         return replace(old, placement=placement, warp=warp, xy=xy, unverified=old.unverified + 1)

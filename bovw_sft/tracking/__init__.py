@@ -1,0 +1,1 @@
+"""Following a page from one video frame to the next, and keeping its outline and mesh steady."""
