@@ -10,17 +10,17 @@ from bovw_sft.shape.evidence import Evidence
 from bovw_sft.shape.tone import Tone
 from bovw_sft.shape.view import SurfaceView
 
-_SAMPLES = 96
-_DEPTH = 0.2  # how far into the page a margin is followed, as a share of the page's extent
-_DEPTH_STEPS = 96
-_BLANK = 14
-_MIN_MARGIN_PX = 3.0
-_SIGMA_PX = 0.5
-_STEP = 5.0
-_JUMP = 0.1
+_SAMPLES = 96  # a centimetre apart on A4
+_DEPTH, _DEPTH_STEPS = 0.2, 96  # how far into the page a margin is followed, as a share of the page's extent
+_BLANK = 14  # grey levels by which a margin may vary near the border, and twice that at full depth
+_MIN_MARGIN_PX = 3.0  # in a narrower one, the border blurs into the print
+_MIN_FACING = 0.1
+_REACH_PX = (2, 60)
+_STEP = 10.0  # the step in grey levels that counts as half an edge
+_SHADING = 0.6  # the logarithm of the change in light at which a grey is half as likely to be the margin
+_JUMP = 0.1  # the score that it costs for neighbouring samples to differ by a pixel
 _MIN_SCORE = 0.3
-_CROSS = 1.0
-_SHADING = 0.6
+_SIGMA_PX = 0.5
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def page_border(page: np.ndarray, mask: np.ndarray | None, size_mm: tuple[float,
     spots = (np.arange(_SAMPLES) + np.array([[0.2], [0.5], [0.8]])) * walked[-1] / _SAMPLES
     before, points, after = np.stack([np.interp(spots, walked, axis) for axis in outline.T], -1)
     chord = np.linalg.norm(after - before, axis=1)
-    straight = chord > 0.98 * 0.6 * walked[-1] / _SAMPLES
+    straight = chord > 0.98 * (spots[2] - spots[0])  # a corner has no normal
     points, along = points[straight], (after - before)[straight] / chord[straight, None]
     inward = along[:, ::-1] * (-1, 1)
     if not len(points):
@@ -102,16 +102,16 @@ def align_border(border: Border, view: SurfaceView, reach_mm: np.ndarray, tone: 
     along /= np.linalg.norm(along, axis=1, keepdims=True) + 1e-9
     outward = along[:, ::-1] * (1, -1)
     margin_px = -border.margin_mm * (inward * outward).sum(1)
-    used = view.shows(border.uv, 0.1) & (margin_px > _MIN_MARGIN_PX)
+    used = view.shows(border.uv, _MIN_FACING) & (margin_px > _MIN_MARGIN_PX)
     if not used.any():
         return Evidence.none()
     pixels, along, outward, margin_px = pixels[used], along[used], outward[used], margin_px[used]
-    reach_px = np.clip(reach_mm[used] * view.fit.px_per_mm, 2, 60)[:, None]
+    reach_px = np.clip(reach_mm[used] * view.fit.px_per_mm, *_REACH_PX)[:, None]
     half = int(reach_px.max()) + 10
     steps = np.arange(-half, half + 1.0)
     profiles = _profiles(view.photo[0], pixels, outward, 1.5 * along, steps)
     slope = np.abs(cv2.sepFilter2D(profiles, -1, np.array([-1, -2, 0, 2, 1]) / 3, np.ones(1)))
-    edge = slope**2 / (slope**2 + (2 * _STEP) ** 2)
+    edge = slope**2 / (slope**2 + _STEP**2)
     peak = np.zeros(slope.shape, bool)
     peak[:, 1:-1] = (slope[:, 1:-1] >= slope[:, :-2]) & (slope[:, 1:-1] > slope[:, 2:])
     edge *= peak
@@ -119,7 +119,7 @@ def align_border(border: Border, view: SurfaceView, reach_mm: np.ndarray, tone: 
     crossed = edge.cumsum(1) - edge
     first = np.arange(len(steps)) - np.minimum(0.8 * margin_px[:, None] - 2, reach_px + 8).astype(np.intp)
     crossed -= np.take_along_axis(crossed, np.clip(first, 0, np.arange(len(steps))), 1)
-    scores = edge * np.exp(-_CROSS * crossed - 0.5 * (steps / reach_px) ** 2) * (np.abs(steps) <= reach_px)
+    scores = edge * np.exp(-crossed - 0.5 * (steps / reach_px) ** 2) * (np.abs(steps) <= reach_px)
     if tone is not None:
         scores /= 1 + (tone.shading(border.tone[used, None], np.roll(profiles, 2, axis=1)) / _SHADING) ** 4
     path, rows = _best_path(scores.astype(np.float64), _JUMP), np.arange(len(scores))

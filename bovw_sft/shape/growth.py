@@ -13,10 +13,9 @@ from bovw_sft.shape.template import Template
 
 _TURNS = 5
 _STILL = 0.015  # of the page's size in the photo: the sheet has settled once no node moves further in a turn
-_KNOWN_POINTS = 120
-_FEWEST_LEAPED = 6
-_LEAP_KEEPS = 0.7
-_LEAP_GAINS = 0.4
+_KNOWN_POINTS = 120  # few enough that a dozen new matches can pull the sheet their way
+# A leap holds if the joined sheet explains this share of the known points, and this share and number of the new ones.
+_LEAP_KEEPS, _LEAP_GAINS, _FEWEST_LEAPED = 0.7, 0.4, 6
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Growth:
     def run(self, matches: Evidence, points_mm: np.ndarray) -> tuple[Evidence, Fit, np.ndarray]:
         """Start from matches and their rough positions (N, 3).
 
-        Returns the evidence gathered, the sheet that explains it, and that sheet's nodes with its lost ends tucked away.
+        Returns the evidence gathered, the sheet that explains it, and that sheet's nodes with lost ends tucked away.
         """
         paper = self._problem(matches)
         sheet = paper.start(points_mm)

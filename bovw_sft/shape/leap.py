@@ -9,17 +9,16 @@ from bovw_sft.shape.evidence import Evidence
 from bovw_sft.shape.sighting import Sighting
 
 _TEXELS = 250  # the page's resolution, as the square root of its area
-_CONTRAST = 0.7
+_CONTRAST = 0.7  # grey levels, as in recognition
 _PAGE_KEYPOINTS, _PHOTO_KEYPOINTS = 300, 700
-_RATIO = 0.93
-_NEIGHBOURHOOD = 0.3
-_FRAME_ERROR = 0.45
-_SUPPORTERS = 4
-_RECTIFY = 1.0
-_MOST_STRETCH = 2.0
-_MARGIN = 0.06
+_MARGIN = 0.06  # in uv, round the lost places: room for descriptors
+_MOST_STRETCH = 2.0  # a tilt of 60 degrees
 _LARGEST_VIEW = 1024
-_SIGMA = 0.005
+_RATIO = 0.93  # Lowe's test, loosely: the geometry below does the real rejecting
+# A match is kept if this many others, within this share of the page's extent, are where its frame puts them.
+_SUPPORTERS, _NEIGHBOURHOOD = 4, 0.3
+_FRAME_ERROR = 0.45  # of the distance between the two
+_SIGMA = 0.005  # a match's error, as a share of the page's extent
 
 
 def _features(image: np.ndarray, region: np.ndarray, linear: np.ndarray, limit: int) -> Features:
@@ -52,7 +51,7 @@ def leap(sighting: Sighting, lost_uv: np.ndarray, known: Evidence, px_per_mm: fl
     # The photo is searched as if the lost part were tilted like the known part is on average.
     affine = np.linalg.lstsq((known.uv - known.uv.mean(0)) * size_mm, known.pixels - known.pixels.mean(0))[0].T
     axes, scales, _ = np.linalg.svd(affine)
-    stretch = np.minimum((px_per_mm / (scales + 1e-9)) ** _RECTIFY, _MOST_STRETCH)
+    stretch = np.minimum(px_per_mm / (scales + 1e-9), _MOST_STRETCH)
     turn = np.array([[axes[0, 0], axes[1, 0]], [-axes[1, 0], axes[0, 0]]])
     rectify = turn * np.maximum(stretch, 1)[:, None] * per_mm / px_per_mm
     box = np.array([lost_uv.min(0) - _MARGIN, lost_uv.max(0) + _MARGIN]) * page_px

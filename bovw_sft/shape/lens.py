@@ -103,7 +103,7 @@ class Lens:
         """The tangent of the widest angle up to which the distortion still moves outwards."""
         tangents = np.linspace(0, _WIDEST_TANGENT, 151)
         radii = self._distorted(np.column_stack([tangents, np.zeros_like(tangents)]))[:, 0]
-        return float(tangents[max(np.append(np.diff(radii) <= 0, True).argmax(), 1)])
+        return float(tangents[max(int(np.append(np.diff(radii) <= 0, True).argmax()), 1)])
 
 
 def choose_lens(

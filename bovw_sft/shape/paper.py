@@ -1,40 +1,38 @@
 """The search for the best ruled sheet: every direction of bending, and every way of mirroring a bend."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from bovw_sft.geometry import Camera
 from bovw_sft.shape import ruled
 from bovw_sft.shape.evidence import Evidence
-from bovw_sft.shape.raster import dot
 from bovw_sft.shape.ruled import ANGLES, FAN, FRAME, HINGES, ORIGIN, POSITION, UNKNOWNS, ZOOM
 from bovw_sft.shape.ruled_descent import descend
+from bovw_sft.shape.ruled_moves import mirrored, reflections, tucked
 from bovw_sft.shape.solver import FOCAL_SPREAD, TOLERANCE, Fit
 from bovw_sft.shape.start import rigid_motion
 from bovw_sft.shape.template import Template
 
-_DIRECTIONS = 6
+_DIRECTIONS = 6  # 30 degrees apart; a fit swings its rulings that far by itself
+# The prior, in radians. Its Cauchy losses (scale, weight) prefer even, gentle bends and still allow a crease.
 _ANGLE = (0.2, 1.0)
-_CHANGE = (0.05, 1.5)
-_FAN = (0.6, 0.5, 0.7)
+_CHANGE = (0.05, 1.5)  # from one hinge to the next
+_FAN = (0.6, 0.5, 0.7)  # standard deviations
+# Races between starts. Each heat is the softness of its steps, and how many sheets survive it.
 _FRESH = (((100, 30, 10), 4), ((10, 3, 1), 1))
 _FLIP = (((10, 3, 3), 2), ((1, 1), 1))
-_REFINE = (10, 3, 1, 1)
 _JOIN = (((100, 100, 30, 30, 10, 10), 5), ((3, 3, 1, 1), 1))
-_KICK = 1.5
-_STRAYS = 0.02
-_STEEP = 0.3
-_ASKEW = 0.35
-_TURNING = 0.1
-_CURL = 0.35
-_EDGE_ON = 1.65
-_POINTS = 150
-_FLIPS = 4
+_RACE_POINTS = 150  # six for each unknown
+_REFINE = (10, 3, 1, 1)
+_KICK = 1.5  # radians: about a right angle
+_ASKEW = (0.35, 1.2)  # radians between rulings and the spine's normal at which the sheet is laid out again
 
 Heats = tuple[tuple[tuple[float, ...], int], ...]
 
 
+@cache
 def _prior(focal_spread: float) -> np.ndarray:
     wide = 10.0  # a Cauchy loss this wide is a Gaussian
     rows = [(k, -1, 0, *_ANGLE) for k in range(ANGLES, UNKNOWNS)]
@@ -54,7 +52,7 @@ class PaperProblem:
         a = np.sqrt(xx + 1e-6)
         rays = (evidence.pixels - (camera.cx, camera.cy)) / (camera.fx, camera.fy)
         self._data = np.column_stack([self._points_mm, rays, a, xy / a, np.sqrt(np.maximum(yy - (xy / a) ** 2, 0))])
-        count = min(len(evidence), _POINTS)
+        count = min(len(evidence), _RACE_POINTS)
         self._sample = self._data[np.arange(count) * len(evidence) // count]
 
     def start(self, xyz_mm: np.ndarray) -> np.ndarray:
@@ -73,12 +71,12 @@ class PaperProblem:
 
     def reflect(self, sheet: np.ndarray) -> np.ndarray:
         """The best of a sheet and the sheets that mirror all or part of it."""
-        return self._race(_reflections(sheet), _FLIP)
+        return self._race(reflections(sheet), _FLIP)
 
     def redirect(self, sheet: np.ndarray) -> np.ndarray:
         """Like `reflect`, but sheets bent afresh in every direction take part too."""
         fresh = self._race(self._flattened(sheet), _FRESH)
-        return self._race(np.vstack([_reflections(sheet), _reflections(fresh)]), _FLIP)
+        return self._race(np.vstack([reflections(sheet), reflections(fresh)]), _FLIP)
 
     def join(self, sheet: np.ndarray) -> np.ndarray:
         """The best sheet when some evidence is far from this one: folded either way at any hinge, or bent afresh."""
@@ -86,21 +84,8 @@ class PaperProblem:
         return self.reflect(self._race(np.vstack([sheet, sheet + kicks, sheet - kicks, self._flattened(sheet)]), _JOIN))
 
     def tucked(self, sheet: np.ndarray, agrees: np.ndarray) -> np.ndarray:
-        """Where the evidence (N,) that agrees ends on a slope that is turning away, let the rest curl out of sight."""
-        rulings, _ = ruled.folded(sheet)
-        points = self._points_mm[agrees]
-        ahead = (points @ rulings[:, 2:].T > dot(rulings[:, :2], rulings[:, 2:])).sum(0)
-        slopes, result = _slopes(sheet), sheet.copy()
-        for side, beyond in ((1, ahead), (-1, len(points) - ahead)):
-            free = np.flatnonzero((beyond <= _STRAYS * len(points)) & (_sides(sheet) == side))[::side]
-            if not len(free) or not 0 <= free[0] - 3 * side < HINGES:
-                continue
-            slope, turning = slopes[free[0]], slopes[free[0]] - slopes[free[0] - 3 * side]
-            if slope * side > _STEEP and turning * side > _TURNING:
-                wanted = np.minimum(_CURL * np.arange(len(free) + 1), max(_EDGE_ON - abs(slope), 0))
-                result[ANGLES + free[1:]] = 0
-                result[ANGLES + free] -= np.diff(wanted)
-        return result
+        """The sheet with any end that the agreeing evidence (N,) lost sight of curled away."""
+        return tucked(sheet, self._points_mm[agrees])
 
     def fit(self, sheet: np.ndarray, template: Template) -> Fit:
         """The sheet as a mesh."""
@@ -122,11 +107,11 @@ class PaperProblem:
     def _flattened(self, sheet: np.ndarray) -> np.ndarray:
         """Flat sheets hinged in every direction, tilted like this one or like its mirror image."""
         sheets = self._flat(sheet, np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS)
-        return np.vstack([sheets, _mirrored(sheets)])
+        return np.vstack([sheets, mirrored(sheets)])
 
     def _squared(self, sheet: np.ndarray) -> np.ndarray:
         """Nearly the same sheet, with a spine that is square to its rulings, so that they span the whole page."""
-        if not _ASKEW < abs(sheet[FAN]) < 1.2:
+        if not _ASKEW[0] < abs(sheet[FAN]) < _ASKEW[1]:
             return sheet.copy()
         result = self._flat(sheet, sheet[[ruled.SPINE]] + sheet[FAN])[0]
         scale = result[ruled.LENGTH] / (sheet[ruled.LENGTH] * np.cos(sheet[FAN]))
@@ -141,43 +126,3 @@ class PaperProblem:
             costs = descend(sheets, self._sample, self._prior, TOLERANCE, np.array(softness, float))
             sheets = sheets[np.argsort(costs)[:survivors]]
         return sheets[0]
-
-
-def _mirrored(sheets: np.ndarray) -> np.ndarray:
-    """Sheets with near and far exchanged along the sightline to their origin."""
-    result, position = sheets.copy(), sheets[:, POSITION : POSITION + 3]
-    mirror = np.eye(3) - 2 * position[:, :, None] * position[:, None] / dot(position, position)[:, None, None]
-    result[:, FRAME : FRAME + 9] = (mirror @ sheets[:, FRAME : FRAME + 9].reshape(-1, 3, 3) * (1, 1, -1)).reshape(-1, 9)
-    result[:, ANGLES:UNKNOWNS] *= -1
-    return result
-
-
-def _sides(sheet: np.ndarray) -> np.ndarray:
-    """For each hinge (HINGES,), 1 if it is further along the spine than the origin, else -1."""
-    return np.where(np.arange(HINGES) >= sheet[ruled.ROOT], 1, -1)
-
-
-def _slopes(sheet: np.ndarray) -> np.ndarray:
-    """How steeply (HINGES,) the strip beyond each hinge recedes along the spine, in radians from face on."""
-    rulings, strips = ruled.folded(sheet)
-    x, y, cos, sin = rulings.T[..., None]
-    outer = strips[np.arange(HINGES) + (_sides(sheet) > 0)]
-    pivot = outer[..., 0] * x + outer[..., 1] * y + outer[..., 3]
-    return np.arctan2(dot(pivot, outer[..., 0] * cos + outer[..., 1] * sin), dot(pivot, outer[..., 2]))
-
-
-def _reflections(sheet: np.ndarray) -> np.ndarray:
-    """The sheet, its mirror image, and both with everything beyond one hinge mirrored, for the likeliest hinges."""
-    hinge, side, angles = np.arange(HINGES), _sides(sheet), sheet[ANGLES:UNKNOWNS]
-    flipped = angles + 2 * side * _slopes(sheet)
-    # A reflection is plausible where it leaves no new crease, or where there is a bend already.
-    rough = np.abs(flipped) - 2 * np.abs(angles)
-    chosen: list[int] = []
-    for k in np.argsort(rough):
-        if len(chosen) < _FLIPS and all(abs(k - other) > 1 for other in chosen):
-            chosen.append(k)
-    sheets = np.tile(sheet, (len(chosen) + 1, 1))
-    for row, k in zip(sheets[1:, ANGLES:UNKNOWNS], chosen, strict=True):
-        row[side[k] * (hinge - k) > 0] *= -1
-        row[k] = flipped[k]
-    return np.vstack([sheets, _mirrored(sheets)])

@@ -14,17 +14,17 @@ from bovw_sft.shape.evidence import Evidence
 from bovw_sft.shape.tone import Tone, fit_tone
 from bovw_sft.shape.view import SurfaceView
 
-PATCH = 12
-_BLUR = 0.8
-_MIN_CONTRAST = 1.5
-_MIN_EXPLAINED = 0.6
-_NOISE_AREA = 12.0
-_FLOOR = 0.1
-_MIN_FACING = 0.15
-_STRIDE = 9
-_SHADING = 0.6
-_FADING = 0.4
+PATCH, _STRIDE = 12, 9  # texels
+_BLUR = 0.8  # texels; the page gets a little more, for the blur that the photo has had already
+_MIN_CONTRAST = 1.5  # grey levels of standard deviation: less is compression noise
+_BOLD_CONTRAST = 12.0  # a patch like this is found wherever it shows
+_MIN_FACING = 0.15  # foreshortened 7 to 1
+_NOISE_AREA = 12.0  # texels over which the residuals of blurred images are correlated
+_FLOOR = 0.1  # texels: no shift is known better than this
+_MIN_EXPLAINED = 0.6  # the share of the photo's variance that a matching patch explains
+# Far from known places a patch must explain more, and its light and contrast must be like those of the known ones.
 _MIN_EXPLAINED_FAR = 0.75
+_SHADING, _FADING = 0.6, 0.9  # logarithms of the factors allowed
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,17 @@ class PageLevel:
     corners: np.ndarray  # (P, 2) top left texel of each patch
     uv: np.ndarray  # (P, 2) the centre of each patch's gradients, which is the point that its shift belongs to
     tones: np.ndarray  # (P,) mean grey level
+    bold: np.ndarray  # (P,) bool: high in contrast
     basis: np.ndarray  # (P, 4, PATCH^2): the patch, its x and y slopes and its Laplacian, less any ramp
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """What a search for the page's patches found."""
+
+    evidence: Evidence
+    tone: Tone | None
+    missed_uv: np.ndarray  # (M, 2) bold patches that should show and do not
 
 
 def _ramps() -> np.ndarray:
@@ -52,8 +62,8 @@ def page_level(page: np.ndarray, mask: np.ndarray | None, size: tuple[int, int])
     size = (max(size[0], PATCH + 2), max(size[1], PATCH + 2))
     while page.shape[1] >= 2 * size[0] and page.shape[0] >= 2 * size[1]:
         page = cv2.resize(page, (page.shape[1] // 2, page.shape[0] // 2), interpolation=cv2.INTER_AREA)
-    grey = cv2.resize(page, size, interpolation=cv2.INTER_AREA).astype(np.float32)
-    grey = cv2.GaussianBlur(grey, (5, 5), _BLUR * 1.15, borderType=cv2.BORDER_REPLICATE)
+    sharp = cv2.resize(page, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+    grey = cv2.GaussianBlur(sharp, (5, 5), _BLUR * 1.15, borderType=cv2.BORDER_REPLICATE)
     starts = [np.linspace(1, side - PATCH - 1, (side - PATCH) // _STRIDE + 2).round().astype(np.intp) for side in size]
     corners = np.stack(np.meshgrid(*starts), -1).reshape(-1, 2)
     if mask is not None:
@@ -63,9 +73,9 @@ def page_level(page: np.ndarray, mask: np.ndarray | None, size: tuple[int, int])
     basis, centres = np.empty((len(corners), 4, PATCH**2), np.float32), np.empty((len(corners), 4))
     _cut(grey, corners, _RAMPS, basis, centres)
     kept = centres[:, 2] > _MIN_CONTRAST**2
-    return PageLevel(
-        size, corners[kept], (corners[kept] + centres[kept, :2] + 0.5) / size, centres[kept, 3], basis[kept]
-    )
+    corners, centres = corners[kept], centres[kept]
+    uv = (corners + centres[:, :2] + 0.5) / size
+    return PageLevel(size, corners, uv, centres[:, 3], centres[:, 2] > _BOLD_CONTRAST**2, basis[kept])
 
 
 @kernel
@@ -113,8 +123,6 @@ def _search(
     window, pattern = np.zeros(widest * (widest + 1), np.float32), np.zeros(widest * PATCH, np.float32)
     for p in range(len(corners)):
         radius = radii[p]
-        if radius == 0:
-            continue
         side, left, top = PATCH + 2 * radius, corners[p, 0] - radius, corners[p, 1] - radius
         # With both at one stride, each shift is a single long dot product.
         for y in range(side):
@@ -157,7 +165,7 @@ def _regress(flat: np.ndarray, corners: np.ndarray, basis: np.ndarray, ramps: np
         gain = gram[1, 4] / gram[1, 1]
         gram[0, 0] = gram[0, 0] * 1.1 + 1e-3
         ridge = 0.02 * (gram[2, 2] + gram[3, 3]) + 1e-3
-        for pivot in range(2):
+        for pivot in range(2):  # eliminate the Laplacian, which absorbs a difference in blur, and the gain
             for a in range(pivot + 1, 5):
                 for b in range(a, 5):
                     gram[a, b] -= gram[pivot, a] * gram[pivot, b] / gram[pivot, pivot]
@@ -177,39 +185,41 @@ def _regress(flat: np.ndarray, corners: np.ndarray, basis: np.ndarray, ramps: np
         out[p, 5], out[p, 6] = 1 - residual / variance, gain
 
 
-def align_patches(
-    level: PageLevel, view: SurfaceView, radii: np.ndarray, trusted: np.ndarray
-) -> tuple[Evidence, Tone | None]:
-    """Find each patch that the surface shows, within its radius (P,) in texels of where the surface puts it."""
-    shown = np.flatnonzero(view.shows(level.uv, _MIN_FACING) & (radii >= 0))
+def align_patches(level: PageLevel, view: SurfaceView, radii: np.ndarray, near: np.ndarray) -> Alignment:
+    """Find each patch that the surface shows, within its radius (P,) in texels of where the surface puts it.
+
+    A patch with radius 0 is not sought. `near` (P,) marks those close to places where the surface is known to be right.
+    """
+    shown = np.flatnonzero(view.shows(level.uv, _MIN_FACING) & (radii > 0))
     if not len(shown):
-        return Evidence.none(), None
+        return Alignment(Evidence.none(), None, np.empty((0, 2)))
     pad = int(radii[shown].max())
     flat = cv2.GaussianBlur(view.flattened(level.size, pad), (5, 5), _BLUR)
     corners, basis, uv = level.corners[shown] + pad, level.basis[shown], level.uv[shown]
     found, result = corners.copy(), np.empty((len(shown), 8))
-    if pad:
-        mean, square = (cv2.blur(image, (PATCH, PATCH), anchor=(0, 0)) for image in (flat, flat * flat))
-        spread = PATCH * np.sqrt(np.maximum(square - mean * mean, 0) + 1)
-        _search(flat, spread, corners, basis, radii[shown], found)
+    mean, square = (cv2.blur(image, (PATCH, PATCH), anchor=(0, 0)) for image in (flat, flat * flat))
+    _search(flat, PATCH * np.sqrt(np.maximum(square - mean * mean, 0) + 1), corners, basis, radii[shown], found)
     _regress(flat, found, basis, _RAMPS, result)
-    good = (result[:, 5] > _MIN_EXPLAINED) & (result[:, 6] > 0.1) & (np.abs(result[:, :2]).max(1) < 1.5)
-    tones, trusted = level.tones[shown], trusted[shown]
-    tone = fit_tone(tones[good & trusted], result[good & trusted, 7], result[good & trusted, 6])
+    (explained, gain, grey), tones, near = result[:, 5:].T, level.tones[shown], near[shown]
+    good = (explained > _MIN_EXPLAINED) & (gain > 0.1) & (np.abs(result[:, :2]).max(1) < 1.5)
+    tone = fit_tone(tones[good & near], grey[good & near], gain[good & near])
     if tone is not None:
-        alike = (
-            (np.abs(tone.shading(tones, result[:, 7])) < _SHADING)
-            & (result[:, 6] > _FADING * tone.gain)
-            & (result[:, 6] < tone.gain / _FADING)
-        )
-        good &= trusted | (alike & (result[:, 5] > _MIN_EXPLAINED_FAR))
-    uv, result = uv[good], result[good]
-    pixels, jacobian = view.project(uv + ((found - corners)[good] + result[:, :2]) / level.size)
-    (a, b), (c, d) = (jacobian / level.size).transpose(1, 2, 0)
-    xx, xy, yy = result[:, 2:5].T / ((a * d - b * c) ** 2 + 1e-6)
-    precision = [
-        xx * d * d - 2 * xy * c * d + yy * c * c,
-        xy * (a * d + b * c) - xx * b * d - yy * a * c,
-        xx * b * b - 2 * xy * a * b + yy * a * a,
-    ]
-    return Evidence(uv, pixels, np.column_stack(precision)), tone
+        fading = np.log(np.maximum(gain, 1e-3) / tone.gain)
+        alike = (np.abs(tone.shading(tones, grey)) < _SHADING) & (np.abs(fading) < _FADING)
+        good &= near | (alike & (explained > _MIN_EXPLAINED_FAR))
+    pixels, jacobian = view.project(uv[good] + (found - corners + result[:, :2])[good] / level.size)
+    evidence = Evidence(uv[good], pixels, _in_pixels(result[good, 2:5], jacobian / level.size))
+    return Alignment(evidence, tone, uv[~good & level.bold[shown]])
+
+
+def _in_pixels(precision: np.ndarray, jacobian: np.ndarray) -> np.ndarray:
+    """Precisions (N, 3) in texels, carried through the derivatives (N, 2, 2) of pixels by texels."""
+    (a, b), (c, d) = jacobian.transpose(1, 2, 0)
+    xx, xy, yy = precision.T / ((a * d - b * c) ** 2 + 1e-6)
+    return np.column_stack(
+        [
+            xx * d * d - 2 * xy * c * d + yy * c * c,
+            xy * (a * d + b * c) - xx * b * d - yy * a * c,
+            xx * b * b - 2 * xy * a * b + yy * a * a,
+        ]
+    )

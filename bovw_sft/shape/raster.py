@@ -6,7 +6,7 @@ from bovw_sft.geometry import Camera
 from bovw_sft.jit import kernel
 
 _BUFFER_SIDE = 96  # several cells a triangle; the depth test itself is exact, against the nearest triangle's plane
-_DEPTH_TOLERANCE = 0.02  # of the surface's extent: a neighbouring triangle's plane must not hide a point
+_DEPTH_TOLERANCE = 0.008  # of the surface's extent: a neighbouring triangle's plane must not hide a point
 
 
 @kernel
@@ -50,8 +50,8 @@ class DepthBuffer:
         self._camera, self._limits = camera, np.array([photo_shape[1], photo_shape[0]]) - 0.5
         first = xyz_mm[faces[:, 0]]
         normals = cross(xyz_mm[faces[:, 1]] - first, xyz_mm[faces[:, 2]] - first)
-        self.normals = normals / np.sqrt(dot(normals, normals) + 1e-24)[:, None]
-        self._offsets = dot(self.normals, first)
+        self._normals = normals / np.sqrt(dot(normals, normals) + 1e-24)[:, None]
+        self._offsets = dot(self._normals, first)
         self._tolerance_mm = _DEPTH_TOLERANCE * np.ptp(xyz_mm, axis=0).max()
         pixels = camera.project(xyz_mm)
         self._origin, self._span = pixels.min(0), np.ptp(pixels, axis=0) + 1e-9
@@ -62,7 +62,7 @@ class DepthBuffer:
         pixels = self._camera.project(xyz_mm)
         cells = np.clip((pixels - self._origin) / self._span * _BUFFER_SIDE, 0, _BUFFER_SIDE - 1).astype(np.intp)
         face = self._front[cells[:, 1], cells[:, 0]]
-        behind_mm = (dot(self.normals[face], xyz_mm) - self._offsets[face]) * np.sign(self._offsets[face])
+        behind_mm = (dot(self._normals[face], xyz_mm) - self._offsets[face]) * np.sign(self._offsets[face])
         inside = ((pixels >= -0.5) & (pixels <= self._limits)).all(1)
         return inside & ((face < 0) | (behind_mm < self._tolerance_mm))
 

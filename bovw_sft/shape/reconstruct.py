@@ -16,16 +16,17 @@ from bovw_sft.shape.view import SurfaceView
 
 __all__ = ["Shape", "Sighting", "reconstruct"]
 
-_CELLS = 176
+_CELLS = 176  # 19 mm on A4, which follows a bend of 100 mm radius to half a millimetre
 _MATCH_SIGMA_PX = 1.2
-_MAX_FOCAL_SPREAD = 0.1
-_PAPER = Material(8e7, 60.0, 1.0)
-_SUPPLE = Material(1.2e7, 250.0, np.inf)
-_RULED_SHARE = 0.9
+# Real errors run to three times the solver's figure, so this admits focal lengths good to about a tenth.
+_MAX_FOCAL_SPREAD = 0.03
+# Chosen on renders and photos with known shapes; a factor of two in any of them changes little.
+_PAPER = Material(stretch=8e7, bending=60.0, crease=1.0)
+_SUPPLE = Material(stretch=1.2e7, bending=250.0, crease=np.inf)
+_RULED_SHARE = 0.9  # of the evidence: if a ruled sheet explains less, the object is not smooth paper
 _SUPPLE_LOOKS = (COARSE, FINE)
 _MESH_LOOKS = (COARSE, COARSE, COARSE, FINE)
-_RELAX = (10, 3, 1)
-_POLISH = (3, 1, 1)
+_RELAX, _POLISH = (10, 3, 1), (3, 1, 1)  # the softness of each step
 
 
 def reconstruct(sighting: Sighting, camera: Camera, *, estimate_focal: bool = False) -> Shape:
@@ -58,6 +59,8 @@ def reconstruct(sighting: Sighting, camera: Camera, *, estimate_focal: bool = Fa
         xyz_mm = fit.xyz_mm + np.array([0, 0, fit.xyz_mm[:, 2].mean() * (camera.fx / fit.camera.fx - 1)])
         fit = Problem(template, material, evidence).solve(xyz_mm, camera, _RELAX + _POLISH)
     xyz_mm = fit.xyz_mm[template.node_of_vertex]
-    visible = SurfaceView(fit, surveyor.photo).visible_nodes()[template.node_of_vertex]
+    visible = SurfaceView(fit, surveyor.photo).visible_nodes()[template.node_of_vertex] & ~surveyor.covered(
+        template.rest.uv
+    )
     surface = Surface(template.rest.uv, template.rest.faces, xyz_mm.astype(np.float32))
     return Shape(surface, fit.camera.project(xyz_mm), visible, fit.camera, estimated)

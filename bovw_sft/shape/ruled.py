@@ -122,7 +122,7 @@ def place(rulings: np.ndarray, strips: np.ndarray, u: float, v: float, strip: in
 @kernel
 def bend_points(rulings: np.ndarray, strips: np.ndarray, points_mm: np.ndarray) -> np.ndarray:
     """Page points (N, 2), in mm from its centre, on the folded sheet (N, 3)."""
-    xyz, strip = np.empty((len(points_mm), 3)), np.intp(HINGES // 2)
+    xyz, strip = np.empty((len(points_mm), 3)), len(rulings) // 2
     for n in range(len(points_mm)):
         strip, xyz[n, 0], xyz[n, 1], xyz[n, 2] = place(rulings, strips, points_mm[n, 0], points_mm[n, 1], strip)
     return xyz

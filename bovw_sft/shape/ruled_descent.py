@@ -16,7 +16,7 @@ def _add_evidence(
     the last column is the downhill slope.
     """
     sums[:] = 0
-    cost, product, strip = 0.0, 1.0, np.intp(HINGES // 2)
+    cost, product, strip = 0.0, 1.0, len(rulings) // 2
     for p in range(len(data)):
         strip, x, y, z = place(rulings, strips, data[p, 0], data[p, 1], strip)
         x, y, near = x / z, y / z, zoom / z

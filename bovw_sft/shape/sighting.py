@@ -29,6 +29,8 @@ class Shape:
 
     surface: Surface
     pixels: np.ndarray  # (V, 2)
-    visible: np.ndarray  # (V,) bool: inside the photo, printed side forward, and behind no other part of the object
+    visible: (
+        np.ndarray
+    )  # (V,) bool: inside the photo, printed side forward, behind no other part, and not seen to be covered
     camera: Camera
     focal_estimated: bool

@@ -10,14 +10,15 @@ from bovw_sft.shape.energy import add_bending, add_reprojection, add_stretch
 from bovw_sft.shape.evidence import Evidence
 from bovw_sft.shape.template import Template
 
-_GIVE = 0.01
-TOLERANCE = 4.0
-_AGREES = 6.0
-_DAMPING = 30.0
+TOLERANCE = 4.0  # the squared error, in standard deviations, at which the Cauchy loss halves a point's weight
+FOCAL_SPREAD = 0.35  # of a guessed focal length's logarithm: two of these span 14 to 56 mm lenses
+_AGREES = 6.0  # 95% of two-dimensional Gaussian errors are smaller
+_GIVE = 0.01  # the shortening of an edge that is as likely a crease as a mistake
+_DAMPING = 30.0  # the cost of moving everything by the object's extent: it holds only what nothing else decides
+# In extents of the object:
 _LONGEST_STEP = 0.25
-_NEAREST = 0.05
+_NEAREST = 0.05  # to the camera
 _SETTLED = 0.001
-FOCAL_SPREAD = 0.35
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Problem:
         self.anchors = template.locate(evidence.uv)
 
     def solve(self, xyz: np.ndarray, camera: Camera, softness: tuple[float, ...]) -> Fit:
-        """Take one step for each softness: 1 is the true cost, and more lets lengths and evidence give."""
+        """From nodes (n, 3), take one step for each softness: 1 is the true cost, and more lets lengths give."""
         template, spread = self.template, np.inf
         for soft in softness:
             _, _, band, downhill, zoom = self._linearise(xyz, camera, soft)
@@ -73,7 +74,7 @@ class Problem:
             if failed or not np.isfinite(solved).all():
                 break
             step, change = solved[:, 0], 0.0
-            if self._focal_guess is not None:
+            if self._focal_guess is not None:  # it couples with every node, so it is eliminated outside the band
                 curvature = max(zoom[-2] - zoom[:-2] @ solved[:, 1], 1e-9)
                 slope = zoom[-1] - zoom[:-2] @ step - np.log(camera.fx / self._focal_guess) / FOCAL_SPREAD**2
                 change = float(np.clip(slope / (curvature + FOCAL_SPREAD**-2), -0.25, 0.3))

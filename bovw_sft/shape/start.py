@@ -11,12 +11,12 @@ from bovw_sft.shape.raster import dot
 from bovw_sft.shape.solver import Fit, Problem
 from bovw_sft.shape.template import Anchors, Template
 
-_STEP_UV = 0.02
+_STEP_UV = 0.02  # for the warp's derivatives
 _DRAPE = 3e-5  # bending against distance: smooths away the noise of the closed form and keeps its bends
 _ANNEALING = (300, 100, 30, 10, 3, 1)
 
 
-def sightlines(pixels: np.ndarray, camera: Camera) -> np.ndarray:
+def _sightlines(pixels: np.ndarray, camera: Camera) -> np.ndarray:
     """Unit vectors (N, 3) from the camera through pixels (N, 2)."""
     rays = np.column_stack([(pixels - (camera.cx, camera.cy)) / (camera.fx, camera.fy), np.ones(len(pixels))])
     return rays / np.sqrt(dot(rays, rays))[:, None]
@@ -32,7 +32,7 @@ def isometric_points(
     """
     steps = np.where(uv < 0.5, _STEP_UV, -_STEP_UV)
     probes = np.vstack([uv, uv + steps * (1, 0), uv + steps * (0, 1)])
-    rays = sightlines(np.asarray(warp(probes), np.float64), camera).reshape(3, -1, 3)
+    rays = _sightlines(np.asarray(warp(probes), np.float64), camera).reshape(3, -1, 3)
     du, dv = (rays[1] - rays[0]) / steps[:, :1], (rays[2] - rays[0]) / steps[:, 1:]
     charts = template.charts(template.rest_mm)[template.locate(uv).faces]
     e, f, g = (dot(charts[..., a], charts[..., b]) for a, b in ((0, 0), (0, 1), (1, 1)))

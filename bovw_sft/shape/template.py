@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from bovw_sft.geometry import Surface
 from bovw_sft.shape.raster import cross, dot, rasterise
 
-_FACE_MAP_SIDE = 192
+_FACE_MAP_SIDE = 192  # a point within half a cell of an edge may get the face beside its own, which is harmless
 _WELD_TOLERANCE = 1e-5  # of the object's extent: above float32 rounding, far below any real edge
 
 

@@ -60,16 +60,15 @@ class SurfaceView:
         return (faces >= 0) & (self._depth.facing(xyz, faces) > min_facing) & self._depth.shows(xyz)
 
     def visible_nodes(self) -> np.ndarray:
-        """Whether each node (n,) is in view and on a face whose printed side is towards the camera."""
+        """Whether each node (n,) is in view, with the faces round it showing their printed side on the whole."""
         faces, xyz = self.fit.template.faces, self.fit.xyz_mm
-        printed = np.zeros(len(xyz), bool)
-        printed[faces[self._depth.facing(xyz[faces[:, 0]], np.arange(len(faces))) > 0]] = True
-        return printed & self._depth.shows(xyz)
+        facing = self._depth.facing(xyz[faces[:, 0]], np.arange(len(faces)))
+        return (np.bincount(faces.ravel(), np.repeat(facing, 3), len(xyz)) > 0) & self._depth.shows(xyz)
 
     def flattened(self, size: tuple[int, int], pad: int) -> np.ndarray:
         """The photo resampled to the page's frame at `size` texels, with `pad` more all round, as float32."""
         px_per_texel = self.fit.px_per_mm * self.fit.template.extent_mm / np.sqrt(size[0] * size[1])
-        level = int(np.clip(np.log2(px_per_texel) + 0.2, 0, 5))
+        level = int(np.clip(np.log2(px_per_texel) + 0.2, 0, 5))  # a texel spans 0.9 to 1.7 of its pixels
         xs, ys = np.empty((2, size[1] + 2 * pad, size[0] + 2 * pad), np.float32)
         _trace(self.fit.template.face_map, self._homographies * [[0.5**level], [0.5**level], [1]], pad, xs, ys)
         flat = cv2.remap(self.photo[level], xs, ys, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
