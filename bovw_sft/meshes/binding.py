@@ -45,11 +45,6 @@ class Binding:
     vertices: np.ndarray  # (N, 3)
     weights: np.ndarray  # (N, 3)
 
-    @property
-    def nearest(self) -> np.ndarray:
-        """The vertex (N,) that weighs most in each point."""
-        return self.vertices[np.arange(len(self.vertices)), self.weights.argmax(axis=1)]
-
     def at(self, values: np.ndarray) -> np.ndarray:
         """Interpolate one row a vertex (V, D) to the points (N, D)."""
         return np.einsum("nk,nkd->nd", self.weights, values[self.vertices])

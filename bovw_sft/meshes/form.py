@@ -1,6 +1,5 @@
 """What a query must know of an object that is not a whole rectangle. Lengths are in units of the page's long side."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,15 +9,12 @@ import numpy as np
 from bovw_sft.geometry import Body, Surface
 from bovw_sft.meshes.binding import Binding, Locator, printed_normals
 from bovw_sft.meshes.cutouts import triangulate
-from bovw_sft.meshes.pose import Pose, fit_pose
+from bovw_sft.meshes.pose import Pose
 from bovw_sft.meshes.triangles import groups, same_rows
 
-PageMap = Callable[[np.ndarray], np.ndarray]  # page points (N, 2) to pixels (N, 2)
 
 _LEAST_FACING = 0.3  # cosine; print at a steeper angle cannot be made out
 _NARROW_SHARE = 70  # percent of a narrow shape's area that may lie too near its border for a patch
-_AROUND = 0.015 * np.array([[0, 0], [1, 0], [0, 1], [-1, -1]])  # a match's frame counts too, where there are few
-_FEW_POINTS = 24
 
 
 class Form:
@@ -47,26 +43,20 @@ class Form:
         """Page points (N, 2) on the object at rest (N, 3)."""
         return self._bound(xy).at(self.simple.xyz_mm)
 
-    def pose(self, warp: PageMap, xy: np.ndarray, shape: tuple[int, ...]) -> Pose | None:
-        """From a warp that is right at the page points (N, 2)."""
-        if len(xy) < _FEW_POINTS:
-            xy = (xy[:, None] + _AROUND).reshape(-1, 2)
-        return fit_pose(self.at_rest(xy), warp(xy), shape)
-
-    def comparable(
-        self, shape: tuple[int, ...], xy: np.ndarray, radius: float, warp: PageMap, known_xy: np.ndarray
-    ) -> np.ndarray:
-        """Which patches (N,) about `xy` are on the print and, in a photo of `shape`, on the side that the warp shows."""
+    def printed(self, xy: np.ndarray, radius: float) -> np.ndarray:
+        """Which patches (N,) about the page points (N, 2) lie on the print."""
         column, row = np.minimum(xy * max(self.mask.shape), np.subtract(self.mask.shape[::-1], 1)).astype(int).T
-        printed = self._depths[row, column] >= min(radius, self._deepest)
-        if not (self.shell and (pose := self.pose(warp, known_xy, shape))):
-            return printed
-        side = self.sides(pose)
-        known = side[self._bound(known_xy).nearest]
-        home = np.bincount(known + 1, minlength=2)[1:].argmax()
+        return self._depths[row, column] >= min(radius, self._deepest)
+
+    def shown(self, pose: Pose, vertices: np.ndarray, xy: np.ndarray, radius: float) -> np.ndarray:
+        """Those of them that are also among the flagged vertices (V,), and face the camera."""
         bound = self._bound(xy)
-        facing = pose.facing(bound.at(self.shell.xyz_mm), bound.at(self._normals)) > _LEAST_FACING
-        return printed & facing & (side[bound.vertices] == home).any(axis=1)
+        facing = pose.facing(bound.at(self.simple.xyz_mm), bound.at(self._normals)) > _LEAST_FACING
+        return self.printed(xy, radius) & facing & vertices[bound.vertices].any(axis=1)
+
+    def among(self, vertices: np.ndarray, xy: np.ndarray) -> np.ndarray:
+        """Whether each page point (N, 2) is on a face of `simple` that has one of the flagged vertices (V,)."""
+        return vertices[self._bound(xy).vertices].any(axis=1)
 
     def sides(self, pose: Pose) -> np.ndarray:
         """For each vertex of `simple` (V,): -1 if it is turned away, else which connected part of the page it is in."""

@@ -12,7 +12,7 @@ from bovw_sft.recognition.search import Candidate, verify_best_first, winners
 from bovw_sft.retrieval.descriptor_sets import query_vector
 from bovw_sft.retrieval.ranking import Hypothesis, match_exhaustively, shortlist_by_votes
 from bovw_sft.sft.alignment import mipmap
-from bovw_sft.sft.curved import posed
+from bovw_sft.sft.curved import check_form, posed
 from bovw_sft.sft.verification import Fit, check_appearance, fit_folds, fit_matches
 
 _CACHED_PICTURES = 64
@@ -61,12 +61,12 @@ class Matcher:
 
         def judge(number: int, seed: Seed, fit: Fit | None) -> Candidate | None:
             form = self.form(number)
+            fit = fit and posed(fit, form, grey.shape)
             if fit and settings.appearance:
-                region = partial(form.comparable, grey.shape) if form else None
-                fit = check_appearance(fit, photo(), gallery.thumbnail(number), lambda: self.picture(number), region)
+                check = partial(check_form, form) if form else check_appearance
+                fit = check(fit, photo(), gallery.thumbnail(number), lambda: self.picture(number))
             if fit is None:
                 return None
-            fit = posed(fit, form, grey.shape) if form else fit
             odds = float(decision.odds(fit.evidence))
             return Candidate(number, seed.support, fit, odds, odds >= decision.verification[number])
 

@@ -29,8 +29,7 @@ _PATIENCE, _PATIENCE_GAIN = 9, 5  # patches that may fail, and how many more for
 _CORRELATION, _CONTRAST, _BRIGHTNESS, _X, _Y, _SCALE, _SQUASH = range(7)
 
 Mipmap = tuple[np.ndarray, ...]
-# Which patches (N,) count, given their centres (N, 2) and radius, the warp, and the page points at which it is known.
-Region = Callable[[np.ndarray, float, Warp, np.ndarray], np.ndarray]
+Region = Callable[[np.ndarray, float], np.ndarray]  # which patches (N,) count, from their centres (N, 2) and radius
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ def align(
     unit = extent / size
     xy = (corners + PATCH / 2 + 1) * unit
     if region:
-        counted = region(xy, PATCH / 2 / side_px, warp, known_xy)
+        counted = region(xy, PATCH / 2 / side_px)
         corners, xy = corners[counted], xy[counted]
     belief = warp.columns, warp.mean, warp.covariance
     own, seen = _align(photo, template, corners, xy, (unit[0], unit[1]), *belief, known_xy.astype(np.float64))

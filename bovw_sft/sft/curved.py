@@ -1,13 +1,28 @@
-"""Verification of an object that is curved at rest, of which a photo shows one side, perhaps across a seam."""
+"""The appearance check for objects that are not whole rectangles: only print that the photo can show counts.
 
-from dataclasses import dataclass, replace
+A curved object's pose says which parts of its page face the camera. A view across a seam shows two or more such
+parts, far apart on the page, so each gets a warp of its own and their patches are weighed together.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import partial
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from bovw_sft.meshes.form import Form
-from bovw_sft.meshes.pose import Pose
-from bovw_sft.sft.verification import Fit
-from bovw_sft.sft.warp import Warp
+from bovw_sft.meshes.pose import Pose, fit_pose
+from bovw_sft.sft.alignment import Mipmap, Patches, align
+from bovw_sft.sft.verification import Fit, check_appearance
+from bovw_sft.sft.warp import Warp, observe, predict, seed_warp
+
+_STEP = 0.015  # of the page's long side
+_AROUND = _STEP * np.array([[0, 0], [1, 0], [0, 1], [-1, -1]])
+_FEW_MATCHES = 24  # with fewer, the warp's slope at each also informs the pose
+_GUIDES = 28  # points of the pose that shape one part's warp
+_GUIDE_ERROR_PX, _GUIDE_DRIFT = 1.5, 0.12  # at a known point, and for each pixel away from one
+_FEWEST_VERTICES = 4  # a smaller part has no room for a patch
 
 
 @dataclass(frozen=True)
@@ -21,9 +36,73 @@ class _PosedWarp(Warp):
         return self.pose.pixels(self.form.at_rest(xy)).astype(np.float32)
 
 
-def posed(fit: Fit, form: Form, shape: tuple[int, ...]) -> Fit:
-    """The fit with a warp that holds all round the object."""
-    pose = form.pose(fit.warp, fit.xy, shape) if form.shell else None
-    return (
-        replace(fit, warp=_PosedWarp(fit.warp.columns, fit.warp.mean, fit.warp.covariance, form, pose)) if pose else fit
-    )
+def check_form(
+    form: Form, fit: Fit, photo: Mipmap, thumbnail: np.ndarray, picture: Callable[[], np.ndarray]
+) -> Fit | None:
+    """As `check_appearance`."""
+    if form.shell is None:
+        return check_appearance(fit, photo, thumbnail, picture, partial(align, region=form.printed))
+    if not isinstance(warp := fit.warp, _PosedWarp):
+        return None
+    looks = _Looks(warp, fit)
+    checked = check_appearance(fit, photo, thumbnail, picture, looks)
+    return checked and replace(checked, warp=looks.warp)
+
+
+def posed(fit: Fit, form: Form | None, shape: tuple[int, ...]) -> Fit:
+    """For a curved object in a photo of `shape`, the fit with a warp that holds all round it."""
+    if not (form and form.shell and len(fit.xy)):
+        return fit
+    xy = fit.xy if len(fit.xy) >= _FEW_MATCHES else (fit.xy[:, None] + _AROUND).reshape(-1, 2)
+    pose = fit_pose(form.at_rest(xy), fit.warp(xy), shape)
+    warp = fit.warp
+    return replace(fit, warp=_PosedWarp(warp.columns, warp.mean, warp.covariance, form, pose)) if pose else fit
+
+
+class _Looks:
+    """Stands in for `align`, and improves the pose with every part that it has looked at."""
+
+    def __init__(self, warp: _PosedWarp, fit: Fit) -> None:
+        self.warp, self._fit = warp, fit
+
+    def __call__(
+        self, photo: Mipmap, page: np.ndarray, side_px: int, stride_px: int, _: Warp, known_xy: np.ndarray
+    ) -> Patches:
+        form, xy, pixels = self.warp.form, self._fit.xy, self._fit.pixels
+        sides = form.sides(self.warp.pose)
+        gaps = cdist(form.simple.xyz_mm, self.warp.pose.known).min(axis=1)
+        numbers, sizes = np.unique(sides[sides >= 0], return_counts=True)
+        parts = []
+        for side in sorted(numbers[sizes >= _FEWEST_VERTICES], key=lambda side: np.median(gaps[sides == side])):
+            warp, nearest_xy = self._part_warp(np.flatnonzero(sides == side))
+            region = partial(form.shown, self.warp.pose, sides == side)
+            starts = np.vstack([nearest_xy, known_xy[form.among(sides == side, known_xy)]])
+            parts.append(part := align(photo, page, side_px, stride_px, warp, starts, region))
+            if part.found.any():
+                xy, pixels = np.vstack([xy, part.xy[part.found]]), np.vstack([pixels, part.pixels[part.found]])
+                pose = fit_pose(form.at_rest(xy), pixels, photo[0].shape)
+                self.warp = replace(self.warp, pose=pose or self.warp.pose)
+        if not parts:
+            return align(
+                photo, page, side_px, stride_px, self._fit.warp, known_xy, lambda at, _: np.zeros(len(at), bool)
+            )
+        arrays = [field.name for field in fields(Patches) if isinstance(getattr(parts[0], field.name), np.ndarray)]
+        joined: dict = {name: np.concatenate([getattr(part, name) for part in parts]) for name in arrays}
+        return replace(parts[0], **joined)
+
+    def _part_warp(self, vertices: np.ndarray) -> tuple[Warp, np.ndarray]:
+        """A warp over these vertices of the simple mesh, as sure as the pose is, and the page point where it is surest."""
+        form, pose = self.warp.form, self.warp.pose
+        vertices = vertices[np.linspace(0, len(vertices) - 1, min(len(vertices), _GUIDES)).astype(int)]
+        xy, xyz = (form.simple.uv[vertices] * form.extent).astype(np.float32), form.simple.xyz_mm[vertices]
+        pixels, gaps = pose.pixels(xyz), cdist(xyz, pose.known).min(axis=1)
+        here, right, below, _ = self.warp(xy[gaps.argmin()] + _AROUND)
+        jacobian = np.column_stack([right - here, below - here]) / np.float32(_STEP)
+        warp = seed_warp(form.extent, xy[gaps.argmin()], here, jacobian, True)
+        variances = (_GUIDE_ERROR_PX + _GUIDE_DRIFT * gaps * np.linalg.norm(jacobian, 2)) ** 2
+        weights = np.empty(16, np.float32)
+        for (x, y), pixel, variance in zip(xy.tolist(), pixels.tolist(), variances.tolist(), strict=True):
+            first = predict(warp.columns, warp.mean, x, y, weights)[0]
+            for direction, value in zip(((1.0, 0.0), (0.0, 1.0)), pixel, strict=True):
+                observe(warp.columns, warp.mean, warp.covariance, first, weights, direction, value, variance)
+        return warp, xy[gaps.argmin()]

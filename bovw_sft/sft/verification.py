@@ -7,7 +7,7 @@ import numpy as np
 
 from bovw_sft.features.matches import Matches
 from bovw_sft.features.seeds import Seed
-from bovw_sft.sft.alignment import Mipmap, Region, align
+from bovw_sft.sft.alignment import Mipmap, Patches, align
 from bovw_sft.sft.correlation import PATCH
 from bovw_sft.sft.evidence import Evidence, weigh
 from bovw_sft.sft.outliers import grow_folded_warp, grow_warp
@@ -55,21 +55,25 @@ def _sparse_fit(matches: Matches, seed: Seed, warp: Warp, inliers: np.ndarray) -
 
 
 def check_appearance(
-    fit: Fit, photo: Mipmap, thumbnail: np.ndarray, picture: Callable[[], np.ndarray], region: Region | None = None
+    fit: Fit,
+    photo: Mipmap,
+    thumbnail: np.ndarray,
+    picture: Callable[[], np.ndarray],
+    look: Callable[..., Patches] = align,
 ) -> Fit | None:
     """Refine a fit by the grey page, first as a thumbnail and then finely. None if the two look nothing alike."""
     inliers = len(fit.xy)
     if inliers < _FEWEST_INLIERS:
         return None
     coarse_px = int(np.clip(_FINE_SHARE * _size_px(fit.warp, fit.xy), 96, THUMBNAIL_PX))
-    coarse = align(photo, thumbnail, coarse_px, PATCH * 3 // 4, fit.warp, fit.xy, region)
+    coarse = look(photo, thumbnail, coarse_px, PATCH * 3 // 4, fit.warp, fit.xy)
     glance = weigh(coarse, fit.xy)
     if inliers < _MANY_INLIERS and glance.agreement < _LEAST_AGREEMENT:
         return None
     known = np.concatenate([fit.xy, coarse.xy[coarse.found]])
     size_px = _size_px(fit.warp, known)
     fine_px = int(np.clip(_FINE_SHARE * size_px, *_FINE_LIMITS_PX))
-    fine = align(photo, picture(), fine_px, min(PATCH, fine_px // 18), fit.warp, known, region)
+    fine = look(photo, picture(), fine_px, min(PATCH, fine_px // 18), fit.warp, known)
     if not fine.found.any():
         return None
     xy, pixels = np.concatenate([fit.xy, fine.xy[fine.found]]), np.concatenate([fit.pixels, fine.pixels[fine.found]])
