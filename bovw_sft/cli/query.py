@@ -1,5 +1,7 @@
 """`query`."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -76,11 +78,16 @@ def query(
     from bovw_sft.parallel import use_one_thread, with_progress
 
     use_one_thread()  # photos run side by side instead
+    gc.disable()  # collecting among the libraries' objects, as they load and at exit, would slow a short run
 
     from bovw_sft.output.artworks import Artworks
     from bovw_sft.recognition.batch import Batch, Settings
     from bovw_sft.recognition.optics import given_camera
     from bovw_sft.results import Unreadable
+
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
 
     try:
         camera = given_camera(focal, intrinsics, calibration)

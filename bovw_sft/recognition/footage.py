@@ -24,7 +24,6 @@ class Footage:
     """Answers the frames of one video, in order."""
 
     def __init__(self, recogniser: "Recogniser", name: str | None, mesh: bool, camera: GivenCamera) -> None:
-        recogniser.rehearse(mesh)
         self._recogniser, self._name, self._mesh, self._camera = recogniser, name, mesh, camera
         self._tracker = Tracker(recogniser.matcher, thorough=mesh)
         self._frame = 0
@@ -33,8 +32,8 @@ class Footage:
         self._meshes: dict[int, Mesh] = {}  # of the last frame, by track
         self._lens: Lens | None = None
 
-    def answer(self, photo: Photo, time_s: float | None, started: float) -> Result:
-        """`started` is by `time.perf_counter`, from before the frame was decoded."""
+    def answer(self, photo: Photo, time_s: float | None, started_ms: float) -> Result:
+        """`started_ms` is by `now_ms`, from before the frame was decoded."""
         if (photo.width, photo.height) != self._size_px:
             self._size_px = photo.width, photo.height
             self._estimates.clear()
@@ -45,7 +44,7 @@ class Footage:
             meshes, lens = self._fit(photo, tracks, lens)
             meshes = self._steadied(tracks, meshes, lens)
         placements = [replace(track.placement, warp=track.warp) for track in tracks]
-        result = self._recogniser.describe(self._name, photo, placements, lens, meshes, started)
+        result = self._recogniser.describe(self._name, photo, placements, lens, meshes, started_ms)
         self._frame += 1
         return replace(result, frame=self._frame - 1, time_s=time_s)
 

@@ -1,8 +1,6 @@
 """The recogniser: an open index that answers photos."""
 
 import json
-import threading
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple
 from itertools import repeat
@@ -15,6 +13,7 @@ from bovw_sft.errors import UserError
 from bovw_sft.features.sift import enlarged, extract
 from bovw_sft.media.images import Photo, photo_from_array, read_photo
 from bovw_sft.media.video import Frame, read_video
+from bovw_sft.recognition.clock import now_ms
 from bovw_sft.recognition.footage import Footage
 from bovw_sft.recognition.forms import finished
 from bovw_sft.recognition.index import Index
@@ -25,9 +24,6 @@ from bovw_sft.results import Detection, Mesh, PhotoCamera, Result
 from bovw_sft.shape.lens import Lens
 from bovw_sft.store.artifact import open_artifact
 from bovw_sft.store.seal import DamagedError
-
-_REHEARSALS = 4  # pages to try, should the first ones be too plain to recognise
-_REHEARSAL_MARGIN_PX = 24
 
 
 def index_file(path: str | PathLike) -> Path:
@@ -55,8 +51,6 @@ class Recogniser:
         self.index = index
         self.matcher = Matcher(index.model)
         self.max_side_px = index.model.config.query.max_side_px
-        self._rehearsed: set[bool] = set()
-        self._rehearsing = threading.Lock()
 
     @property
     def objects(self) -> list[str]:
@@ -108,21 +102,25 @@ class Recogniser:
 
     def answer(self, image: str | PathLike | np.ndarray, mesh: bool, camera: GivenCamera) -> Result:
         """As `recognise`, with the camera options already read."""
-        self.rehearse(mesh)
-        started = time.perf_counter()
+        started_ms = now_ms()
         if isinstance(image, str | PathLike):
             name, photo = fspath(image), read_photo(fspath(image), max_side_px=self.max_side_px)
         else:
             name, photo = None, photo_from_array(image, max_side_px=self.max_side_px)
-        return self._answer(name, photo, mesh, camera, started)
+        model, lens = self.index.model, lens_of(name, photo, camera)
+        grey = enlarged(photo.pixels, model.config.extract)
+        found = self.matcher.detect(grey, extract(grey, model.config.extract))
+        placements = [Placement.of(it, model.gallery.extent(it.number), grey.shape) for it in found]
+        meshes, lens = self.shapes(photo, placements, lens) if mesh else (None, lens)
+        return self.describe(name, photo, placements, lens, meshes, started_ms)
 
     def answer_video(self, path: str | PathLike, mesh: bool, camera: GivenCamera) -> Iterator[tuple[Frame, Result]]:
         """Each frame of a video file, with its result."""
         footage = Footage(self, fspath(path), mesh, camera)
-        started = time.perf_counter()
+        started_ms = now_ms()
         for frame in read_video(fspath(path)):
-            yield frame, footage.answer(frame.photo(self.max_side_px), frame.time_s, started)
-            started = time.perf_counter()
+            yield frame, footage.answer(frame.photo(self.max_side_px), frame.time_s, started_ms)
+            started_ms = now_ms()
 
     def shapes(self, photo: Photo, placements: Sequence[Placement], lens: Lens) -> tuple[list[Mesh], Lens]:
         """The pages in 3D, and the lens that they share."""
@@ -137,40 +135,19 @@ class Recogniser:
         placements: Sequence[Placement],
         lens: Lens,
         meshes: Sequence[Mesh] | None,
-        started: float,
+        started_ms: float,
     ) -> Result:
-        """Put names and sizes to a photo's pages. `started` is by `time.perf_counter`."""
+        """Put names and sizes to a photo's pages. `started_ms` is by `now_ms`."""
         full_size = [placement.resized((photo.height, photo.width)) for placement in placements]
         detections = tuple(map(self._detection, full_size, meshes or repeat(None), repeat(lens)))
         fx, fy, cx, cy = map(float, astuple(lens.camera))
         camera = PhotoCamera(fx, fy, cx, cy, lens.source, lens.distortion, lens.fisheye)
-        return Result(name, photo.width, photo.height, 1000 * (time.perf_counter() - started), camera, detections)
-
-    def rehearse(self, mesh: bool) -> None:
-        """Recognise one of the index's own pictures, once, so that no photo's time includes loading compiled code."""
-        if mesh in self._rehearsed:
-            return
-        with self._rehearsing:
-            for number in range(min(_REHEARSALS, len(self.index.model.contents))):
-                if mesh in self._rehearsed:
-                    break
-                photo = photo_from_array(np.pad(self.matcher.picture(number), _REHEARSAL_MARGIN_PX))
-                if self._answer(None, photo, mesh, None, 0.0).detections:
-                    self._rehearsed |= {False, mesh}
-            self._rehearsed.add(mesh)
-
-    def _answer(self, name: str | None, photo: Photo, mesh: bool, camera: GivenCamera, started: float) -> Result:
-        model, lens = self.index.model, lens_of(name, photo, camera)
-        grey = enlarged(photo.pixels, model.config.extract)
-        found = self.matcher.detect(grey, extract(grey, model.config.extract))
-        placements = [Placement.of(it, model.gallery.extent(it.number), grey.shape) for it in found]
-        meshes, lens = self.shapes(photo, placements, lens) if mesh else (None, lens)
-        return self.describe(name, photo, placements, lens, meshes, started)
+        return Result(name, photo.width, photo.height, now_ms() - started_ms, camera, detections)
 
     def _answer_arrays(self, frames: Iterable[np.ndarray], footage: Footage) -> Iterator[Result]:
         for frame in frames:
-            started = time.perf_counter()
-            yield footage.answer(photo_from_array(frame, max_side_px=self.max_side_px), None, started)
+            started_ms = now_ms()
+            yield footage.answer(photo_from_array(frame, max_side_px=self.max_side_px), None, started_ms)
 
     def _size_mm(self, number: int) -> tuple[float, float]:
         width_mm, height_mm = self.index.listing.sizes_mm[self.index.listing.rows(number)[0]].tolist()

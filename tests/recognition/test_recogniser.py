@@ -1,14 +1,17 @@
 """The Python API against rendered truth."""
 
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from numba.core.compiler_lock import global_compiler_lock
 from PIL import Image
 from scenes import CAMERA, DESK, border_error_px, photograph, sheet
 
 import bovw_sft
 from bovw_sft.geometry import Camera
+from bovw_sft.recognition import clock
 
 
 def test_a_page_is_found_with_its_outline_and_its_entry(trained, recogniser):
@@ -87,6 +90,15 @@ def test_threads_get_the_answers_of_one_thread(trained):
 def test_a_bad_camera_is_refused(recogniser, options, message):
     with pytest.raises(bovw_sft.UserError, match=message):
         recogniser.recognise(DESK, **options)
+
+
+def test_loading_kernels_does_not_count_as_time(monkeypatch):
+    monkeypatch.setattr(clock, "time", SimpleNamespace(perf_counter=iter([0.0, 1.0, 61.0, 61.5]).__next__))
+    monkeypatch.setattr(clock, "_pauses", clock._Pauses())
+    started_ms = clock.now_ms()
+    with global_compiler_lock, global_compiler_lock:
+        pass
+    assert clock.now_ms() - started_ms == 1500
 
 
 def test_missing_files_are_named(recogniser, tmp_path):

@@ -9,6 +9,9 @@ import numpy as np
 import pytest
 from scenes import CAMERA, DESK, border_error_px, photograph, sheet
 
+from bovw_sft import Recogniser
+from bovw_sft.recognition.calibration import first_decision
+
 
 def seen(results):
     return [sorted((found.track, found.object) for found in result.detections) for result in results]
@@ -87,3 +90,13 @@ def test_frames_are_taken_one_by_one_and_old_ones_are_let_go(trained, recogniser
         assert len(taken) == number
     gc.collect()
     assert not any(reference() is not None for reference in taken[:-1] + fits[:-1])
+
+
+def test_without_the_appearance_check_searches_keep_the_track(trained, recogniser):
+    model = recogniser.index.model
+    config = model.config.model_copy(update={"query": model.config.query.model_copy(update={"appearance": False})})
+    model = replace(model, config=config, decision=first_decision(config, len(model.contents)))
+    first, second = (photograph(sheet(trained.pages[kind])) for kind in ("comic", "map"))
+    answers = seen(Recogniser(replace(recogniser.index, model=model)).track([first] * 4 + [second]))
+    assert all((1, "comic") in answer for answer in answers[:4]) and "../карта" in dict(answers[4]).values()
+    assert 1 not in dict(answers[4])
