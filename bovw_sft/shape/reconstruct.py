@@ -7,6 +7,7 @@ import numpy as np
 from bovw_sft.geometry import Camera, Surface
 from bovw_sft.shape.evidence import Evidence
 from bovw_sft.shape.growth import Growth
+from bovw_sft.shape.one_thread import one_blas_thread
 from bovw_sft.shape.sighting import Shape, Sighting
 from bovw_sft.shape.solver import Material, Problem
 from bovw_sft.shape.start import first_fit, isometric_points
@@ -18,8 +19,8 @@ __all__ = ["Shape", "Sighting", "reconstruct"]
 
 _CELLS = 176  # 19 mm on A4, which follows a bend of 100 mm radius to half a millimetre
 _MATCH_SIGMA_PX = 1.2
-# Real errors run to three times the solver's figure, so this admits focal lengths good to about a tenth.
-_MAX_FOCAL_SPREAD = 0.03
+# Real errors run to five times the solver's figure, so this admits focal lengths good to about a tenth.
+_MAX_FOCAL_SPREAD = 0.02
 # Chosen on renders and photos with known shapes; a factor of two in any of them changes little.
 _PAPER = Material(stretch=8e7, bending=60.0, crease=1.0)
 _SUPPLE = Material(stretch=1.2e7, bending=250.0, crease=np.inf)
@@ -29,6 +30,7 @@ _MESH_LOOKS = (COARSE, COARSE, COARSE, FINE)
 _RELAX, _POLISH = (10, 3, 1), (3, 1, 1)  # the softness of each step
 
 
+@one_blas_thread()
 def reconstruct(sighting: Sighting, camera: Camera, *, estimate_focal: bool = False) -> Shape:
     """Recover the object's shape. With `estimate_focal`, the camera's focal length is only a first guess."""
     template = sighting.template or page_template((float(sighting.size_mm[0]), float(sighting.size_mm[1])), _CELLS)
