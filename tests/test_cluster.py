@@ -1,15 +1,12 @@
 """Training on a real Dask scheduler and workers, on loopback."""
 
-import json
 import os
 import signal
 import socket
-import subprocess
-from contextlib import suppress
 
 import pytest
 from stand_ins.pipeline import STAGES, answers, logged, write_pages
-from stand_ins.processes import finish, start, start_command, wait_until
+from stand_ins.processes import finish, start_command, wait_until
 
 from bovw_sft import cluster
 from bovw_sft.errors import UserError
@@ -20,31 +17,8 @@ from bovw_sft.stages.runner import train
 pytest.importorskip("distributed")
 
 
-@pytest.fixture
-def scheduler(tmp_path):
-    """The address and the process of a scheduler with two workers."""
-    file = tmp_path / "scheduler.json"
-    common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", file]
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": tmp_path}
-    worker = ["distributed.cli.dask_worker", *common, "--nthreads", 1, "--no-nanny", "--local-directory", tmp_path]
-    processes = [start("distributed.cli.dask_scheduler", *common, "--port", 0, **quiet)]
-    processes += [start(*worker, pause_s=0.1, **quiet) for _ in range(2)]
-
-    def address():
-        with suppress(FileNotFoundError, ValueError):
-            return json.loads(file.read_text())["address"]
-
-    try:
-        wait_until(address)
-        yield address(), processes[0]
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
-
-
 def test_losing_a_worker_changes_no_answer_and_losing_the_scheduler_is_one_line(scheduler, tmp_path):
-    address, process = scheduler
+    address, process = scheduler.address, scheduler.process
     pages = write_pages(tmp_path / "pages", range(10, 90, 10))
     local, spread = tmp_path / "local" / "work", tmp_path / "spread" / "work"
     run = start_command("train", pages, "--work", spread, "--scheduler", address)

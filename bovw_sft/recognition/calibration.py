@@ -39,10 +39,11 @@ def learn_decision(trials: Sequence[Trials], contents: Sequence[str], config: Co
     if affordable := int(_RETRIEVAL_LOSS * len(passed)):
         decision.retrieval[:] = np.maximum(first.retrieval, passed[affordable - 1])
 
-    # An object that was wrongly detected grows more cautious, as far as that evidence goes.
+    # An object that passed on another's views has look-alikes, perhaps unknown ones too. It grows more cautious, as far as that evidence goes.
     numbers = {content: number for number, content in enumerate(contents)}
     tried = np.array([numbers.get(content, -1) for it in trials for content in it.candidate], int)
-    false = won & ~right & (excess > 0) & (tried >= 0)
+    shown = np.repeat(np.arange(len(trials)), [len(it.right) for it in trials])
+    false = (tried != shown) & (excess > 0) & (tried >= 0)
     count = np.bincount(tried[false], minlength=len(trials))
     total = np.bincount(tried[false], excess[false], len(trials))
     decision.verification[:] += np.minimum(total / (count + 2), _MOST_CAUTION)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from bovw_sft.meshes.form import Form
-from bovw_sft.meshes.pose import Pose, fit_pose
+from bovw_sft.meshes.pose import Pose, fit_pose, nearly_rigid
 from bovw_sft.sft.alignment import Mipmap, Patches, align
 from bovw_sft.sft.verification import Fit, check_appearance
 from bovw_sft.sft.warp import Warp, observe, predict, seed_warp
@@ -22,6 +22,7 @@ _AROUND = _STEP * np.array([[0, 0], [1, 0], [0, 1], [-1, -1]])
 _FEW_MATCHES = 24  # with fewer, the warp's slope at each also informs the pose
 _GUIDES = 28  # points of the pose that shape one part's warp
 _GUIDE_ERROR_PX, _GUIDE_DRIFT = 1.5, 0.12  # at a known point, and for each pixel away from one
+_LEAST_FORWARD = 0.6  # share of the points; a pose that turns more away is wrong, and is tested on too little print
 _FEWEST_VERTICES = 4  # a smaller part has no room for a patch
 
 
@@ -46,13 +47,19 @@ def check_form(
         return None
     looks = _Looks(warp, fit)
     checked = check_appearance(fit, photo, thumbnail, picture, looks)
-    return checked and replace(checked, warp=looks.warp)
+    if checked is None or form.facing(looks.warp.pose, checked.xy).mean() < _LEAST_FORWARD:
+        return None
+    return replace(checked, warp=looks.warp)
 
 
 def posed(fit: Fit, form: Form | None, shape: tuple[int, ...]) -> Fit:
     """For a curved object in a photo of `shape`, the fit with a warp that holds all round it."""
     if not (form and form.shell and len(fit.xy)):
         return fit
+    if form.has_seams:  # a page's warp runs on over a cut, and may take in whatever lies beyond it on the page
+        kept, inliers = nearly_rigid(form.at_rest(fit.xy), fit.pixels, shape), fit.inliers.copy()
+        inliers[inliers] = kept
+        fit = replace(fit, inliers=inliers, xy=fit.xy[kept], pixels=fit.pixels[kept])
     xy = fit.xy if len(fit.xy) >= _FEW_MATCHES else (fit.xy[:, None] + _AROUND).reshape(-1, 2)
     pose = fit_pose(form.at_rest(xy), fit.warp(xy), shape)
     warp = fit.warp

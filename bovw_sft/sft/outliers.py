@@ -28,8 +28,8 @@ def grow_warp(matches: Matches, seed: Seed, extent: tuple[float, float]) -> tupl
 
 def grow_folded_warp(
     matches: Matches, seed: Seed, inliers: np.ndarray, extent: tuple[float, float]
-) -> tuple[Warp, np.ndarray] | None:
-    """A looser warp that also takes in the parts of the page beyond its folds. None if there are no such parts.
+) -> tuple[Warp, np.ndarray, int]:
+    """A looser warp that also takes in the parts of the page beyond its folds, its inliers, and how many parts.
 
     Each part is grown from a seed of its own, among the matches that lie where a sheet that cannot stretch may reach.
     """
@@ -45,7 +45,7 @@ def grow_folded_warp(
             break
         known[rows[piece]] = True
         pieces += 1
-    return _grow_from(matches, seed, extent, known, folded=True) if pieces else None
+    return *_grow_from(matches, seed, extent, known, folded=True), pieces
 
 
 def _grow_from(

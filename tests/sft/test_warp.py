@@ -53,8 +53,8 @@ def test_the_part_beyond_a_fold_is_taken_in():
     matches, right = matches[shown], right[shown]
     seed = find_seed(matches)
     smooth = grow_warp(matches, seed, PAGE.extent)[1]
-    warp, inliers = grow_folded_warp(matches, seed, smooth, PAGE.extent)
-    assert smooth[right].mean() < 0.7 and inliers[right].mean() > 0.95
+    warp, inliers, pieces = grow_folded_warp(matches, seed, smooth, PAGE.extent)
+    assert pieces == 1 and smooth[right].mean() < 0.7 and inliers[right].mean() > 0.95
     assert np.linalg.norm(warp(matches.xy[right]) - pleated(matches.xy[right]), axis=1).mean() < 2
 
 
