@@ -1,7 +1,11 @@
 """One small trained work folder, which every end-to-end test shares. Tests that change it work on a copy."""
 
+import json
+import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -76,3 +80,28 @@ def run(trained):
         return result
 
     return invoke
+
+
+@pytest.fixture
+def scheduler(tmp_path):
+    """A Dask scheduler with two workers, on loopback."""
+    from stand_ins.processes import start, wait_until
+
+    file = tmp_path / "scheduler.json"
+    common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", file]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": tmp_path}
+    worker = ["distributed.cli.dask_worker", *common, "--nthreads", 1, "--no-nanny", "--local-directory", tmp_path]
+    processes = [start("distributed.cli.dask_scheduler", *common, "--port", 0, **quiet)]
+    processes += [start(*worker, pause_s=0.1, **quiet) for _ in range(2)]
+
+    def address():
+        with suppress(FileNotFoundError, ValueError):
+            return json.loads(file.read_text())["address"]
+
+    try:
+        wait_until(address)
+        yield SimpleNamespace(address=address(), process=processes[0], workers=processes[1:])
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
