@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from bovw_sft.errors import UserError
 from bovw_sft.evaluation.scoring import Label
-from bovw_sft.media.tables import _read_text, listed_path
+from bovw_sft.media.tables import read_text, listed_path
 
 
 class _Object(BaseModel):
@@ -48,7 +48,7 @@ class LabelledPhoto:
 def read_truth(file: Path) -> list[LabelledPhoto]:
     """The photos of a truth file, whose paths are relative to it."""
     photos = []
-    for number, text in enumerate(_read_text(file).split("\n"), 1):
+    for number, text in enumerate(read_text(file).split("\n"), 1):
         if not text.strip():
             continue
         try:

@@ -63,7 +63,7 @@ def read_table(file: Path, required: Sequence[str], optional: Sequence[str] = ()
 
     Required and optional columns are matched whatever their case and punctuation: `Width (mm)` is `width_mm`.
     """
-    text = _read_text(file)
+    text = read_text(file)
     names = {_letters(name): name for name in (*required, *optional)}
     delimiter, header_line, header = _find_header(file, text, required)
     columns = [names.get(_letters(cell), cell.lower()) for cell in header]
@@ -85,7 +85,7 @@ def read_table(file: Path, required: Sequence[str], optional: Sequence[str] = ()
 def read_list(file: Path) -> list[tuple[int, Path]]:
     """The line numbers and paths of a list with one path a line. Blank lines and `#` comments are skipped."""
     paths = []
-    for line, text in enumerate(_read_text(file).split("\n"), 1):
+    for line, text in enumerate(read_text(file).split("\n"), 1):
         if text := text.strip():
             path = listed_path(file, text)
             if not text.startswith("#") or os.path.lexists(path):
@@ -105,7 +105,7 @@ def listed_path(file: Path, text: str) -> Path:
     return file.parent / next((path for path in paths.values() if os.path.lexists(file.parent / path)), paths[plain])
 
 
-def _read_text(file: Path) -> str:
+def read_text(file: Path) -> str:
     with open_file(file) as stream:
         data = stream.read()
     remedy = "save it as UTF-8 (in a spreadsheet, as CSV UTF-8)"

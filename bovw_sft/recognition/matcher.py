@@ -28,9 +28,12 @@ class Matcher:
 
     def detect(self, grey: np.ndarray, features: Features) -> list[Candidate]:
         """The objects in a picture, best first."""
-        candidates = self.candidates(grey, features)
+        return self.answers(self.candidates(grey, features), grey.shape)
+
+    def answers(self, candidates: list[Candidate], shape: tuple[int, ...]) -> list[Candidate]:
+        """Those of a picture's candidates that are reported, best first."""
         if self.model.config.query.appearance:
-            return winners(candidates, grey.shape)
+            return winners(candidates, shape)
         return sorted((c for c in candidates if c.accepted), key=lambda c: -c.odds)
 
     def candidates(self, grey: np.ndarray, features: Features) -> list[Candidate]:

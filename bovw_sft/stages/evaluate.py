@@ -155,10 +155,10 @@ def _answers(recogniser: Recogniser, photo: Photo) -> list[Answer]:
     """What a query reports, and the fits that fell short of their thresholds."""
     model, listing, matcher = recogniser.index.model, recogniser.index.listing, recogniser.matcher
     grey = enlarged(photo.pixels, model.config.extract)
-    features = extract(grey, model.config.extract)
-    rejected = [candidate for candidate in matcher.candidates(grey, features) if not candidate.accepted]
+    candidates = matcher.candidates(grey, extract(grey, model.config.extract))
+    rejected = [candidate for candidate in candidates if not candidate.accepted]
     answers = []
-    for candidate in matcher.detect(grey, features) + rejected:
+    for candidate in matcher.answers(candidates, grey.shape) + rejected:
         placement = Placement.of(candidate, model.gallery.extent(candidate.number), grey.shape)
         name, warp = listing.ids[listing.rows(candidate.number)[0]], placement.resized((photo.height, photo.width)).warp
         answers.append(Answer(name, candidate.odds, candidate.accepted, warp))
