@@ -1,15 +1,16 @@
 """A textured mesh as an artwork: its print redrawn on the unfolded page, and its shape."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from bovw_sft.errors import UnreadableError
 from bovw_sft.geometry import Artwork, Body, Surface
-from bovw_sft.meshes.binding import corner_weights, face_map
+from bovw_sft.meshes.binding import Locator, corner_weights, face_map
 from bovw_sft.meshes.remeshing import Net, evened, split
-from bovw_sft.meshes.triangles import area_vectors, groups, same_rows, signed_areas, unit
+from bovw_sft.meshes.triangles import area_vectors, groups, same_rows, signed_areas, summed, unit
 from bovw_sft.meshes.unfolding import Layout
 
 Texture = tuple[np.ndarray, np.ndarray | None]  # RGB (H, W, 3), and alpha (H, W) if it shapes the object
@@ -42,7 +43,7 @@ def bake(layout: Layout, textures: Sequence[Texture], size_mm: tuple[float, floa
         uv = net.places[:, :2] / size_mm
         return Surface(uv.astype(np.float32), net.faces.astype(np.int32), net.xyz.astype(np.float32))
 
-    shell = None if _is_flat(layout) else surface(_simplified(whole, spacing_mm))
+    shell = None if _is_flat(layout) else surface(_centred(_simplified(whole, spacing_mm), own, size_mm))
     return Artwork(rgb, size_mm, alpha, Body(surface(own), own.places[:, 2:].astype(np.float32), shell))
 
 
@@ -60,6 +61,17 @@ def _simplified(net: Net, spacing_mm: float) -> Net:
     if nodes > _MOST_NODES:
         raise UnreadableError("the shape is too intricate to bend; export the printed part alone, or smooth it")
     return net
+
+
+def _centred(simple: Net, own: Net, size_mm: tuple[float, float]) -> Net:
+    """Flat faces between points of a curved surface all lie inside it. Move them out until they straddle it."""
+    xy_mm, xyz_mm = own.places[own.faces, :2], own.xyz[own.faces].mean(axis=1)
+    bound = Locator(simple.places / size_mm, simple.faces)(xy_mm.mean(axis=1) / size_mm)
+    node = same_rows(simple.xyz)[1]
+    weights = np.maximum(bound.weights, 0) * np.abs(signed_areas(xy_mm))[:, None]
+    misses = np.column_stack([xyz_mm - bound.at(simple.xyz), np.ones(len(xyz_mm))])
+    sums = summed(node[bound.vertices].ravel(), (weights[..., None] * misses[:, None]).reshape(-1, 4), len(node))
+    return replace(simple, xyz=simple.xyz + (sums[:, :3] / (sums[:, 3:] + 1e-12))[node])
 
 
 def _printed(corners_uv: np.ndarray, alpha: np.ndarray) -> np.ndarray:

@@ -50,9 +50,12 @@ class Form:
 
     def shown(self, pose: Pose, vertices: np.ndarray, xy: np.ndarray, radius: float) -> np.ndarray:
         """Those of them that are also among the flagged vertices (V,), and face the camera."""
+        return self.printed(xy, radius) & self.facing(pose, xy) & self.among(vertices, xy)
+
+    def facing(self, pose: Pose, xy: np.ndarray) -> np.ndarray:
+        """Whether the print at each page point (N, 2) is turned to the camera."""
         bound = self._bound(xy)
-        facing = pose.facing(bound.at(self.simple.xyz_mm), bound.at(self._normals)) > _LEAST_FACING
-        return self.printed(xy, radius) & facing & vertices[bound.vertices].any(axis=1)
+        return pose.facing(bound.at(self.simple.xyz_mm), bound.at(self._normals)) > _LEAST_FACING
 
     def among(self, vertices: np.ndarray, xy: np.ndarray) -> np.ndarray:
         """Whether each page point (N, 2) is on a face of `simple` that has one of the flagged vertices (V,)."""

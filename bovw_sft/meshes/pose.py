@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.spatial.transform import Rotation
 
 from bovw_sft.geometry import Camera
 from bovw_sft.meshes.triangles import unit
+from bovw_sft.shape.rigid import rigid_inliers, rigid_pose
 
 _FOCALS_IN_SIDES = (0.75, 1.3, 2.6)  # of the photo's long side; the correction absorbs what lies between
 _MOST_POINTS = 96
 _REACH = 0.4  # of the points' spread: how far a correction carries
 _NOISE = 0.03  # variance of a point, over that of the correction
+_GIVE, _GIVE_PX = 0.15, 3.0  # a share of the pixels' spread, and a fixed part
 _NEAREST = 0.2  # of the known points' depth: a wrong pose must not put anything behind the camera
 
 
@@ -45,22 +45,24 @@ def fit_pose(xyz: np.ndarray, pixels: np.ndarray, shape: tuple[int, ...]) -> Pos
     """From points (N, 3) and their pixels (N, 2) in a photo of `shape`. None if they are all in one place or line."""
     chosen = np.linspace(0, len(xyz) - 1, min(len(xyz), _MOST_POINTS)).astype(int)
     xyz, pixels, fits = xyz[chosen].astype(np.float64), pixels[chosen].astype(np.float64), []
-    for focal_px in np.multiply(_FOCALS_IN_SIDES, max(shape)).tolist():
-        camera = Camera(focal_px, focal_px, (shape[1] - 1) / 2, (shape[0] - 1) / 2)
-        matrix = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
-        try:
-            solved, turn, shift = cv2.solvePnP(xyz, pixels, matrix, np.zeros(4), flags=cv2.SOLVEPNP_SQPNP)
-        except cv2.error:
-            continue
-        if solved and np.isfinite([turn, shift]).all():
-            rotation = Rotation.from_rotvec(turn.ravel()).as_matrix()
-            if (placed := xyz @ rotation.T + shift.ravel())[:, 2].min() > 0:
-                fits.append((pixels - camera.project(placed), camera, rotation, shift.ravel()))
+    for camera in _cameras(shape):
+        if motion := rigid_pose(xyz, pixels, camera):
+            fits.append((pixels - camera.project(xyz @ motion[0].T + motion[1]), camera, *motion))
     if not fits:
         return None
     misses_px, camera, rotation, translation = min(fits, key=lambda fit: np.abs(fit[0]).sum())
     corrections_px = np.linalg.solve(_nearness(xyz, xyz) + _NOISE * np.eye(len(xyz)), misses_px)
     return Pose(camera, rotation, translation, xyz, corrections_px)
+
+
+def nearly_rigid(xyz: np.ndarray, pixels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Which points (N,) agree on one pose, give or take what a closed object can bend."""
+    return rigid_inliers(xyz, pixels, _cameras(shape)[1], _GIVE * float(np.linalg.norm(pixels.std(axis=0))) + _GIVE_PX)
+
+
+def _cameras(shape: tuple[int, ...]) -> list[Camera]:
+    focals_px = [share * max(shape) for share in _FOCALS_IN_SIDES]
+    return [Camera(focal_px, focal_px, (shape[1] - 1) / 2, (shape[0] - 1) / 2) for focal_px in focals_px]
 
 
 def _nearness(xyz: np.ndarray, known: np.ndarray) -> np.ndarray:
