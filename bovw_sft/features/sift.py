@@ -14,8 +14,8 @@ _REFERENCE_AREA_PX = 1280 * 720
 _FEWEST_KEYPOINTS = 150
 _LEAST_ENLARGEMENT, _MOST_ENLARGEMENT = 1.3, 2.5
 _SPREAD_CELL_PX = 48
-_CROWDING = 0.8  # how strongly a keypoint's priority falls with the number of better ones in its cell
-_COARSENESS = 0.6  # how strongly it rises with scale: coarse keypoints survive blur and noise
+_CROWDING = 0.6  # how strongly a keypoint's priority falls with the number of better ones in its cell
+_COARSENESS = 1.4  # how strongly it rises with scale: coarse keypoints survive blur and noise
 
 
 def extract(grey: np.ndarray, settings: ExtractSettings, density: float = 1.0) -> Features:

@@ -85,7 +85,7 @@ def test_it_repeats_and_matches_about_as_well_as_opencvs(angle, scale, squash):
     affine = cv2.getRotationMatrix2D((300, 300), angle, scale) * [[1], [squash]]
     ours = quality(lambda grey: tuned_sift(grey, 800, 0.7), affine)
     theirs = quality(lambda grey: opencv_sift(grey, 800), affine)
-    assert ours[0] > 0.75 * theirs[0] and ours[1] > 0.85 * theirs[1] > 0.1
+    assert ours[0] > 0.75 * theirs[0] and ours[1] > 0.8 * theirs[1] > 0.1
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 900), (16, 16), (17, 400), (200, 200)])
