@@ -176,15 +176,17 @@ def _glb_parts(data: bytes) -> list[_Part]:
     if packed := _UNSUPPORTED.intersection(header.get("extensionsRequired", ())):
         raise UnreadableError(f"the mesh is compressed ({min(packed)}); export it without compression")
     # trimesh reads the first set of UVs, untransformed. Materials are named by number, to put that right afterwards.
-    mappings = {}
-    for number, material in enumerate(header.get("materials", ())):
+    mappings, materials = {}, header.setdefault("materials", [])
+    materials.append({})  # for the parts that have none, whose UVs trimesh would not read
+    for number, material in enumerate(materials):
         colour = material.get("pbrMetallicRoughness", {}).get("baseColorTexture", {})
         material["name"] = str(number)
         mappings[str(number)] = colour | colour.get("extensions", {}).get("KHR_texture_transform", {})
     corners, uses = 0, Counter(node.get("mesh") for node in header.get("nodes", ()))
     for number, mesh in enumerate(header.get("meshes", ())):
         for primitive in mesh["primitives"]:
-            attributes, mapping = primitive["attributes"], mappings.get(str(primitive.get("material")), {})
+            primitive.setdefault("material", len(materials) - 1)
+            attributes, mapping = primitive["attributes"], mappings[str(primitive["material"])]
             corners += (
                 max(uses[number], 1) * header["accessors"][primitive.get("indices", attributes["POSITION"])]["count"]
             )

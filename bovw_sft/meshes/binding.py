@@ -20,7 +20,7 @@ def face_map(uv: np.ndarray, faces: np.ndarray, size: tuple[int, int]) -> tuple[
     found = rasterise(places, np.zeros(len(uv)), faces[solid].astype(np.intp), side)[: size[1], : size[0]]
     covered = found >= 0
     _, nearest = cv2.distanceTransformWithLabels(np.uint8(1) - covered, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
-    return solid[np.append(0, found[covered])[nearest]], covered
+    return solid[np.append(0, found[covered]).take(nearest.astype(np.intp))], covered
 
 
 def corner_weights(corners: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -31,11 +31,10 @@ def corner_weights(corners: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def printed_normals(surface: Surface) -> np.ndarray:
-    """Unit normals (V, 3) out of the printed side, which are the same on both sides of a seam."""
-    node = same_rows(surface.xyz_mm)[1]
+    """Unit normals (V, 3) out of the printed side. Those of a sheet that is printed on both sides stay apart."""
     normals = area_vectors(surface.xyz_mm[surface.faces].astype(np.float64))
     normals *= -np.sign(signed_areas(surface.uv[surface.faces]))[:, None]
-    return unit(summed(node[surface.faces].ravel(), normals.repeat(3, axis=0), len(node)))[node]
+    return unit(summed(surface.faces.ravel(), normals.repeat(3, axis=0), len(surface.uv)))
 
 
 @dataclass(frozen=True)
