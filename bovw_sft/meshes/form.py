@@ -12,7 +12,6 @@ from bovw_sft.meshes.cutouts import triangulate
 from bovw_sft.meshes.pose import Pose
 from bovw_sft.meshes.triangles import groups, same_rows
 
-
 _LEAST_FACING = 0.3  # cosine; print at a steeper angle cannot be made out
 _NARROW_SHARE = 70  # percent of a narrow shape's area that may lie too near its border for a patch
 

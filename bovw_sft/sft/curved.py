@@ -98,7 +98,7 @@ class _Looks:
         return replace(parts[0], **joined)
 
     def _part_warp(self, vertices: np.ndarray) -> tuple[Warp, np.ndarray]:
-        """A warp over these vertices of the simple mesh, as sure as the pose is, and the page point where it is surest."""
+        """A warp over these vertices of the simple mesh, as sure as the pose is, and its surest page point."""
         form, pose = self.warp.form, self.warp.pose
         vertices = vertices[np.linspace(0, len(vertices) - 1, min(len(vertices), _GUIDES)).astype(int)]
         xy, xyz = (form.simple.uv[vertices] * form.extent).astype(np.float32), form.simple.xyz_mm[vertices]
