@@ -19,7 +19,6 @@ from bovw_sft.stages.status import format_bytes
 from bovw_sft.store.artifact import Artifact, write_artifact
 from bovw_sft.store.folder import WorkFolder
 from bovw_sft.store.provenance import Provenance
-from bovw_sft.store.seal import DamagedError
 
 _SAMPLE_OBJECTS = 4  # built first, at the least, to measure what an object needs on disk
 _NOTABLE_BYTES = 10**9  # a smaller estimate is not worth a line in cron's mail
@@ -57,15 +56,7 @@ def train(
     with folder.locked(), workers:
         request = Request.remembered(work).updated(options, work)
         folder.find(folder.artifact_path(INDEX))  # refuses a foreign or newer index before any work is done
-        damaged: set[Path] = set()
-        while True:
-            try:
-                return _attempt(folder, request, options.replace, workers, say, wanted, stages)
-            except DamagedError as error:  # it looked untouched, and failed its checksum when a stage read it
-                if error.path in damaged:
-                    raise
-                damaged.add(error.path)
-                folder.distrust(error.path)
+        return folder.retrying(lambda: _attempt(folder, request, options.replace, workers, say, wanted, stages))
 
 
 def _attempt(
@@ -99,9 +90,18 @@ def _attempt(
     _remove_orphans(plan, wanted)
     if built:
         result = f"Published {folder.artifact_path(INDEX)}" if wanted[-1].publishes else f"Finished {wanted[-1].name}"
-        count = len(plan.catalogue.items)
-        say(f"{result}: {count} object{'s' * (count != 1)}{f' ({news})' if news else ''}")
+        announce(say, result, plan.catalogue, news)
     return Outcome([stage.name for stage in wanted if stage.name in built], unreadable)
+
+
+def announce(say: Say, result: str, catalogue: Catalogue, news: str) -> None:
+    """The one line of a run that changed something."""
+    count = len(catalogue.items)
+    say(f"{result}: {count} object{'s' * (count != 1)}{f' ({news})' if news else ''}")
+
+
+def remove_unused_pages(folder: WorkFolder, catalogue: Catalogue) -> None:
+    folder.remove_shards(PAGE, {page_path(folder.path, content).stem for content in catalogue.pictures()})
 
 
 def _build(plan: Plan, stage: Stage, state: State, workers: Workers, say: Say) -> None:
@@ -176,7 +176,7 @@ def _sample_disk_use(plan: Plan, wanted: Sequence[Stage], workers: Workers, say:
 
 def _remove_orphans(plan: Plan, finished: Sequence[Stage]) -> None:
     folder = plan.folder
-    folder.remove_shards(PAGE, {page_path(folder.path, content).stem for content in plan.catalogue.pictures()})
+    remove_unused_pages(folder, plan.catalogue)
     for stage in finished:
         keep = {subject.keys[stage.name] for subject in plan.subjects} if plan.keeps_shards(stage) else set()
         folder.remove_shards(stage.name, keep)

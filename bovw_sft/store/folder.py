@@ -3,15 +3,18 @@
 import json
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import astuple
 from pathlib import Path
+from typing import TypeVar
 
 from bovw_sft.errors import BusyError, UserError
 from bovw_sft.store.artifact import Artifact
 from bovw_sft.store.atomic import TEMPORARY_PATTERN, write_text
 from bovw_sft.store.seal import HASH_DIGITS, DamagedError, Seal
+
+Result = TypeVar("Result")
 
 _SHARD_NAME = re.compile(rf"[0-9a-f]{{{HASH_DIGITS}}}\.h5")
 _LOCK = ".bovw-lock"
@@ -58,6 +61,18 @@ class WorkFolder:
     def distrust(self, path: Path) -> None:
         """Have `find` check every byte again."""
         self._verified.pop(str(path), None)
+
+    def retrying(self, attempt: Callable[[], Result]) -> Result:
+        """Call `attempt` again each time that a file which looked untouched fails its checksum when it is read."""
+        damaged: set[Path] = set()
+        while True:
+            try:
+                return attempt()
+            except DamagedError as error:
+                if error.path in damaged:
+                    raise
+                damaged.add(error.path)
+                self.distrust(error.path)
 
     def shards(self, kind: str) -> list[Path]:
         return [path for path in (self.path / "shards" / kind).glob("*.h5") if _SHARD_NAME.fullmatch(path.name)]

@@ -1,0 +1,1 @@
+"""Finding a hand-drawn shape in pictures: edges, asymmetric feature maps, the search, and the final fit."""
