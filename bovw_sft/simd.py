@@ -4,6 +4,8 @@ They name no instruction set, so they compile for any processor. Arrays are cont
 no bounds are checked, and only a kernel can call them.
 """
 
+from collections.abc import Sequence
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
@@ -13,9 +15,13 @@ from numba.extending import intrinsic
 
 BLOCK = 64  # dimensions that one sum covers
 CODE_STEP = 5  # a four-bit code stands for so many times its value
+GROUP = 8  # rows that are compared at once
 ROW = 32  # floats in a row of a patch
 
 _I8, _I16, _I32, _F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.FloatType()
+# Three rounds of adding lanes turn eight vectors into the vector of their sums. Only the last crosses 128-bit halves.
+_NEIGHBOURS = ((0, 2, 8, 10, 4, 6, 12, 14), (1, 3, 9, 11, 5, 7, 13, 15))
+_FOLDS = (_NEIGHBOURS, _NEIGHBOURS, ((0, 1, 2, 3, 8, 9, 10, 11), (4, 5, 6, 7, 12, 13, 14, 15)))
 
 
 def _load(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, element: Any, count: int) -> Any:
@@ -24,7 +30,7 @@ def _load(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, 
     return builder.load(builder.bitcast(builder.gep(data, [offset]), vector.as_pointer()), align=1, typ=vector)
 
 
-def _lanes(builder: Any, first: Any, second: Any, picks: range) -> Any:
+def _lanes(builder: Any, first: Any, second: Any, picks: Sequence[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_I32, len(picks)), list(picks)))
 
 
@@ -32,41 +38,91 @@ def _splat(element: Any, value: int, count: int) -> Any:
     return ir.Constant(ir.VectorType(element, count), [value] * count)
 
 
-def _sum_of_squares(builder: Any, gaps: Any) -> Any:
+def _reduce(builder: Any, operation: str, vector: Any) -> Any:
+    name = f"llvm.vector.reduce.{operation}.v{vector.type.count}i32"
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, ir.FunctionType(_I32, [vector.type]), name), [vector]
+    )
+
+
+def _squares(builder: Any, gaps: Any) -> Any:
+    """The squares of a block of int16, summed as far as GROUP lanes."""
     wide = builder.sext(gaps, ir.VectorType(_I32, BLOCK))
     squares = builder.mul(wide, wide)
     pairs = builder.add(*(_lanes(builder, squares, squares, range(start, BLOCK, 2)) for start in (0, 1)))
-    signature = ir.FunctionType(_I32, [pairs.type])
-    total = cgutils.get_or_insert_function(builder.module, signature, f"llvm.vector.reduce.add.v{BLOCK // 2}i32")
-    return builder.call(total, [pairs])
+    return reduce(
+        builder.add, [_lanes(builder, pairs, pairs, range(n, n + GROUP)) for n in range(0, BLOCK // 2, GROUP)]
+    )
+
+
+def _plain_gaps(context: Any, builder: Any, kinds: Any, values: Any, skip: Any) -> Any:
+    first = _load(context, builder, kinds[0], *values[:2], _I8, BLOCK)
+    second = _load(context, builder, kinds[2], values[2], builder.add(values[3], skip), _I8, BLOCK)
+    return builder.sub(*(builder.sext(vector, ir.VectorType(_I16, BLOCK)) for vector in (first, second)))
+
+
+def _code_gaps(context: Any, builder: Any, kinds: Any, values: Any, skip: Any) -> Any:
+    wanted = _load(context, builder, kinds[0], *values[:2], _I16, BLOCK)
+    packed = _load(context, builder, kinds[2], values[2], builder.add(values[3], skip), _I8, BLOCK // 2)
+    packed = builder.zext(packed, ir.VectorType(_I16, BLOCK // 2))
+    low = builder.and_(packed, _splat(_I16, 15, BLOCK // 2))
+    high = builder.lshr(packed, _splat(_I16, 4, BLOCK // 2))
+    return builder.sub(wanted, builder.mul(_lanes(builder, low, high, range(BLOCK)), _splat(_I16, CODE_STEP, BLOCK)))
+
+
+def _gaps_for(vector: Any) -> Any:
+    return _plain_gaps if vector.dtype == types.int8 else _code_gaps
 
 
 @intrinsic
-def squared_gap(typing: Any, first: Any, first_at: Any, second: Any, second_at: Any) -> Any:
-    """The squared distance between a block of one int8 array and a block of another."""
+def squared_gap(typing: Any, vector: Any, vector_at: Any, rows: Any, row_at: Any) -> Any:
+    """The squared distance between a block of `vector` and a block of `rows`.
+
+    Either both are int8, or the vector is int16 and the rows are codes: half a block of bytes, whose low halves are
+    the first dimensions and whose high halves are the rest.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        a, b = (_load(context, builder, signature.args[n], *values[n : n + 2], _I8, BLOCK) for n in (0, 2))
-        wide = ir.VectorType(_I16, BLOCK)
-        return _sum_of_squares(builder, builder.sub(builder.sext(a, wide), builder.sext(b, wide)))
+        gaps = _gaps_for(vector)(context, builder, signature.args, values, values[3].type(0))
+        return _reduce(builder, "add", _squares(builder, gaps))
 
-    return types.int32(first, types.intp, second, types.intp), generate
+    return types.int32(vector, types.intp, rows, types.intp), generate
 
 
 @intrinsic
-def squared_code_gap(typing: Any, vector: Any, vector_at: Any, codes: Any, codes_at: Any) -> Any:
-    """The squared distance between a block of an int16 array and half a block of bytes: low halves, then high."""
+def squared_gaps(typing: Any, vector: Any, vector_at: Any, rows: Any, row_at: Any, out: Any, out_at: Any) -> Any:
+    """As `squared_gap`, for GROUP consecutive blocks of `rows`. Stores them in the int32 array `out`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        wanted = _load(context, builder, signature.args[0], *values[:2], _I16, BLOCK)
-        packed = _load(context, builder, signature.args[2], *values[2:], _I8, BLOCK // 2)
-        packed = builder.zext(packed, ir.VectorType(_I16, BLOCK // 2))
-        low = builder.and_(packed, _splat(_I16, 15, BLOCK // 2))
-        high = builder.lshr(packed, _splat(_I16, 4, BLOCK // 2))
-        stored = builder.mul(_lanes(builder, low, high, range(BLOCK)), _splat(_I16, CODE_STEP, BLOCK))
-        return _sum_of_squares(builder, builder.sub(wanted, stored))
+        stride, gaps = (
+            BLOCK * 8 // vector.dtype.bitwidth,
+            partial(_gaps_for(vector), context, builder, signature.args, values),
+        )
+        sums = [_squares(builder, gaps(values[3].type(row * stride))) for row in range(GROUP)]
+        for picks in _FOLDS:
+            pairs = zip(sums[::2], sums[1::2], strict=True)
+            sums = [builder.add(*(_lanes(builder, *pair, lanes) for lanes in picks)) for pair in pairs]
+        target = builder.gep(context.make_array(signature.args[4])(context, builder, values[4]).data, [values[5]])
+        builder.store(sums[0], builder.bitcast(target, sums[0].type.as_pointer()), align=4)
+        return context.get_dummy_value()
 
-    return types.int32(vector, types.intp, codes, types.intp), generate
+    return types.void(vector, types.intp, rows, types.intp, out, types.intp), generate
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> Any:
+    """Start bringing an element into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), _I8.as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *map(_I32, (0, 2, 1))]
+        )
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp), generate
 
 
 @intrinsic(prefer_literal=True)
@@ -82,8 +138,8 @@ def patch_product(typing: Any, first: Any, second: Any, second_at: Any, stride: 
             product = builder.fmul(a, b, flags=fast)
             total = product if total is None else builder.fadd(total, product, flags=fast)
         function = ir.FunctionType(_F32, [_F32, a.type])
-        reduce = cgutils.get_or_insert_function(builder.module, function, f"llvm.vector.reduce.fadd.v{ROW}f32")
-        return builder.call(reduce, [_F32(0), total], fastmath=fast)
+        summed = cgutils.get_or_insert_function(builder.module, function, f"llvm.vector.reduce.fadd.v{ROW}f32")
+        return builder.call(summed, [_F32(0), total], fastmath=fast)
 
     return types.float32(first, second, types.intp, types.intp, rows), generate
 

@@ -7,7 +7,7 @@ import numpy as np
 from bovw_sft.sft.evidence import Evidence
 
 # Log-odds before anything is learned about a catalogue: a constant, then a weight for each kind of evidence.
-_PRIOR = np.array([-15.5, *Evidence(0.3, 1.3, 3.0, 4.0, 2.0, -2.0, -2.0, 1.0, 1.5, 2.0, 2.0, 3.0)])
+_PRIOR = np.array([-11.0, *Evidence(-0.3, 1.3, 2.0, 2.0, 0.5, -1.5, -2.0, 0.0, 3.0, 2.0, 4.0, -2.0, 1.0, 3.0)])
 _PRIOR_STRENGTH = 1.0  # precision of each weight: a catalogue of one page keeps the prior, a large one overrules it
 _NEWTON_STEPS = 25
 

@@ -7,16 +7,17 @@ import numpy as np
 
 from bovw_sft.features.backprojection import Regions
 from bovw_sft.jit import kernel
-from bovw_sft.retrieval.vocabulary import KEY_IDS, UNASSIGNED, Vocabulary, sort_key, split_key, to_bytes
-from bovw_sft.simd import BLOCK, CODE_STEP, keep_smallest, squared_code_gap
+from bovw_sft.retrieval.scanning import SCRATCH, empty_list, scan, split_key
+from bovw_sft.retrieval.vocabulary import UNASSIGNED, Vocabulary, to_bytes
+from bovw_sft.simd import BLOCK, CODE_STEP, prefetch
 
 XY_UNITS, AXES_UNITS = 2**14, 2**16  # a page's long side, in the fixed-point numbers of a packed region
 _ZERO = 37  # a code c stands for the residual c * CODE_STEP - _ZERO, which spans three standard deviations
 _HALF = BLOCK // 2
 _NEIGHBOURS = 10
 _FARTHEST = int((0.52 * 256) ** 2)  # beyond this distance, true matches are rare among the false
-_NO_KEYS = (float(_FARTHEST * KEY_IDS),) * (_NEIGHBOURS + 1)
-_BATCH = 256
+_NO_POSTINGS = empty_list(_NEIGHBOURS + 1, _FARTHEST)
+_CACHE_LINE, _PREFETCHED = 64, 2048  # bytes
 
 
 @dataclass(frozen=True)
@@ -116,26 +117,19 @@ def _closest_postings(
     count, size = reduced.shape
     features, postings = np.empty(count * _NEIGHBOURS, np.int32), np.empty(count * _NEIGHBOURS, np.int32)
     weights, total = np.empty(count * _NEIGHBOURS, np.float32), 0
-    residual, batch = np.empty(size, np.int16), np.empty((_BATCH, 2), np.int32)
+    residual, scratch = np.empty((1, size), np.int16), np.empty(SCRATCH, np.int32)
     for feature in range(count):
-        closest = _NO_KEYS
+        closest = _NO_POSTINGS
         for k in range(probed.shape[1]):
-            word = probed[feature, k]
+            word, coming = probed[feature, k], probed[min(feature + 1, count - 1), k]
             if word == UNASSIGNED:
                 break
+            first = starts[coming] * (size // 2)
+            for byte in range(first, min(starts[coming + 1] * (size // 2), first + _PREFETCHED), _CACHE_LINE):
+                prefetch(codes, byte)
             for n in range(size):
-                residual[n] = reduced[feature, n] - words[word, n] + _ZERO
-            for first in range(starts[word], starts[word + 1], _BATCH):
-                # Few postings beat the worst one kept, but a branch on that would be mispredicted too often.
-                passed, worst = np.uint64(0), split_key(closest[_NEIGHBOURS])[0]
-                for posting in range(first, min(first + _BATCH, starts[word + 1])):
-                    distance = squared_code_gap(residual, 0, codes, posting * (size // 2))
-                    if size > BLOCK:
-                        distance += squared_code_gap(residual, BLOCK, codes, posting * (size // 2) + _HALF)
-                    batch[passed, 0], batch[passed, 1] = distance, posting
-                    passed += np.uint64(distance < worst)
-                for row in range(passed):
-                    closest = keep_smallest(closest, sort_key(batch[row, 0], batch[row, 1]))
+                residual[0, n] = reduced[feature, n] - words[word, n] + _ZERO
+            closest = scan(closest, residual, np.int64(0), codes, starts[word], starts[word + 1], scratch)
         limit = closest[_NEIGHBOURS]
         for k in range(_NEIGHBOURS):
             if closest[k] < limit:

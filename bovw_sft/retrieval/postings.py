@@ -5,7 +5,8 @@ import numpy as np
 from bovw_sft.features.tracks import PAGE, Tracks
 from bovw_sft.jit import kernel
 from bovw_sft.retrieval.inverted_file import Postings, encode_residuals, pack_regions
-from bovw_sft.retrieval.vocabulary import Vocabulary, squared_distance, to_bytes
+from bovw_sft.retrieval.scanning import squared_distance
+from bovw_sft.retrieval.vocabulary import Vocabulary, to_bytes
 
 _SAME_LOOK = 0.36 * 256  # observations of a keypoint that lie this close together are stored as their mean
 _CELLS = 8  # along the page's long side, for spreading

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bovw_sft.jit import inlined, kernel
-from bovw_sft.simd import BLOCK, keep_smallest, squared_gap
+from bovw_sft.jit import kernel
+from bovw_sft.retrieval.scanning import SCRATCH, empty_list, scan, split_key
 
 UNASSIGNED = -1
-_PROBES = 4  # branches that are searched, and words that are returned
-KEY_IDS = 2**32  # a distance and an id sort as one float: distance * KEY_IDS + id
-_NOTHING = (2.0**21 * KEY_IDS,) * _PROBES
+_BRANCHES = empty_list(4, 2**21 - 1)  # that are searched
+_WORDS = empty_list(6, 2**21 - 1)  # that are returned
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Vocabulary:
         return to_bytes(descriptors.astype(np.float32) @ self.projection - self.mean @ self.projection)
 
     def nearest(self, reduced: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The four closest words (N, 4) and their squared distances; UNASSIGNED where there are too few words."""
+        """The six closest words (N, 6) and their squared distances; UNASSIGNED where there are too few words."""
         return _descend(reduced, self.branches, self.starts, self.words)
 
     def assign(self, descriptors: np.ndarray, ratio: float) -> np.ndarray:
@@ -50,41 +49,18 @@ def to_bytes(vectors: np.ndarray) -> np.ndarray:
     return out
 
 
-@inlined
-def sort_key(distance: int, number: int) -> float:
-    return float(min(distance, 2**21 - 1) * KEY_IDS + number)
-
-
-@inlined
-def split_key(key: float) -> tuple[int, int]:
-    """The distance and the id."""
-    return int(key) // KEY_IDS, int(key) % KEY_IDS
-
-
-@inlined
-def squared_distance(first: np.ndarray, first_row: int, second: np.ndarray, second_row: int) -> int:
-    """Between rows of two arrays of reduced descriptors, which are one or two blocks long."""
-    size = first.shape[1]
-    total = squared_gap(first, first_row * size, second, second_row * size)
-    if size > BLOCK:
-        total += squared_gap(first, first_row * size + BLOCK, second, second_row * size + BLOCK)
-    return int(total)
-
-
 @kernel
 def _descend(
     reduced: np.ndarray, branches: np.ndarray, starts: np.ndarray, words: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    ids, distances = np.empty((len(reduced), _PROBES), np.int32), np.empty((len(reduced), _PROBES), np.int32)
+    ids, distances = np.empty((len(reduced), len(_WORDS)), np.int32), np.empty((len(reduced), len(_WORDS)), np.int32)
+    scratch = np.empty(SCRATCH, np.int32)
     for n in range(len(reduced)):
-        probed = closest = _NOTHING
-        for branch in range(len(branches)):
-            probed = keep_smallest(probed, sort_key(squared_distance(reduced, n, branches, branch), branch))
-        for k in range(min(_PROBES, len(branches))):
+        probed, closest = scan(_BRANCHES, reduced, n, branches, np.int64(0), len(branches), scratch), _WORDS
+        for k in range(min(len(probed), len(branches))):
             branch = split_key(probed[k])[1]
-            for word in range(starts[branch], starts[branch + 1]):
-                closest = keep_smallest(closest, sort_key(squared_distance(reduced, n, words, word), word))
-        for k in range(_PROBES):
+            closest = scan(closest, reduced, n, words, starts[branch], starts[branch + 1], scratch)
+        for k in range(len(closest)):
             distances[n, k], word = split_key(closest[k])
-            ids[n, k] = word if closest[k] < _NOTHING[0] else UNASSIGNED
+            ids[n, k] = word if closest[k] < _WORDS[0] else UNASSIGNED
     return ids, distances

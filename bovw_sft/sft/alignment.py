@@ -170,6 +170,9 @@ def _align(
             elif sweep == 0:
                 patience -= 1
                 if patience < 0:
+                    for k in range(count):  # the rest count as not found
+                        if pending[k]:
+                            seen[k, _SCALE] = seen[k, _SQUASH] = 1
                     return own, seen
     return own, seen
 

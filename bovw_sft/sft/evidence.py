@@ -10,6 +10,7 @@ from bovw_sft.sft.alignment import BLANK, FOUND, Patches, distinctness
 _FULL_CONTRAST = 15.0  # a patch this strong shows through blur and noise; a weaker one counts for less
 _NEAR = 0.09  # of the long side: wrinkles spoil patches here and there, but another page spoils whole regions
 _FOREIGN_CONTRAST = 6.0  # in the page's grey levels: more than shading, creases and noise put on blank paper
+_UNLIKE = 0.35  # a correlation that blur and a loose warp do not explain
 _FACING = 0.8  # squash at a tilt of 60 degrees; patches beyond it are hard to find, and count for less
 _TONE_TOLERANCE = 0.35  # of the logarithm of brightness
 
@@ -28,6 +29,8 @@ class Evidence(NamedTuple):
     framed: float = 0.0  # share of the page that is in the picture and not folded away
     spread: float = 0.0  # share of the textured patches that are near an inlier
     sharpness: float = 0.0  # mean correlation of those within reach, found or not
+    forgery: float = 0.0  # share of all detail where the paper seems the same but the print is plainly other
+    hidden: float = 0.0  # share of the textured patches that seem covered: not found, and of another brightness
     coarse: float = 0.0  # the agreement at an earlier, coarser look, which wrinkles and blur spoil less
 
 
@@ -48,13 +51,14 @@ def _weigh(
     correlation, contrast, brightness, scale, squash = photo[0], photo[1], photo[2], photo[3], photo[4]
     hits = np.flatnonzero(correlation > FOUND)
     if len(hits) == 0:
-        return 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+        return 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
     gain = contrast[hits].sum() / page_contrast[hits].sum()
     hit_x, hit_y, hit_lit, hit_printed = xy[hits, 0], xy[hits, 1], brightness[hits] + 15, page_brightness[hits] + 15
     textured = found = distinct = reached = fidelity = contradicted = intruded = toned = framed = 0.0
-    spread = sharpness = 0.0
+    spread = sharpness = forged = hidden = 0.0
+    strong = max(_FULL_CONTRAST, 0.7 * page_contrast[hits].mean())
     for n in range(len(xy)):
-        weight = min(page_contrast[n] / _FULL_CONTRAST, 1.0) if page_contrast[n] > BLANK else 0.0
+        weight = min(page_contrast[n] / strong, 1.0) if page_contrast[n] > BLANK else 0.0
         weight *= 0.25 + 0.75 * distinctness(isotropy[n])
         if scale[n] == 0:
             textured += 0.25 * weight  # what cannot be seen is mild evidence against
@@ -71,7 +75,8 @@ def _weigh(
             anchors += (inlier_xy[k, 0] - x) ** 2 + (inlier_xy[k, 1] - y) ** 2 < near**2
         ratio = (brightness[n] + 15) / (page_brightness[n] + 15) * printed / lit
         framed += 1
-        toned += np.exp(-((np.log(ratio) / _TONE_TOLERANCE) ** 2))
+        tone = np.exp(-((np.log(ratio) / _TONE_TOLERANCE) ** 2))
+        toned += tone
         textured += weight
         spread += weight * (anchors > 0)
         detail = contrast[n] / gain
@@ -80,7 +85,12 @@ def _weigh(
             distinct += distinctness(isotropy[n])
             fidelity += weight * (correlation[n] - FOUND) / (1 - FOUND)
         elif weight == 0 and detail > _FOREIGN_CONTRAST and contrast[n] > BLANK:
-            intruded += min(detail / _FULL_CONTRAST, 1.0)
+            intruded += min(detail / strong, 1.0)
+        if correlation[n] < _UNLIKE:
+            hidden += weight * (1 - tone)
+            forged += (
+                tone * min(max(detail, page_contrast[n]) / (2 * strong), 1.0) ** 2 * min(squash[n] / _FACING, 1.0) ** 2
+            )
         if neighbours + anchors > 1:
             reached += weight
             sharpness += weight * max(correlation[n], 0.0)
@@ -97,4 +107,6 @@ def _weigh(
         framed / len(xy),
         spread / textured,
         sharpness / (reached + 1e-9),
+        forged / (forged + found),
+        hidden / textured,
     )

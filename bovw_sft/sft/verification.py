@@ -20,7 +20,7 @@ _FEWEST_INLIERS = 3
 _WHOLE = 0.8  # a fit that reaches less of the page may have stopped at a fold
 _GAIN = 1.2  # in inliers, that makes a looser warp worth checking
 _LEAST_AGREEMENT = 0.22  # a coarse look that finds less than this is not worth a fine one
-_MANY_INLIERS = 12  # so many deserve the fine look anyway: small print is invisible in a thumbnail
+_MANY_INLIERS = 7  # so many deserve the fine look anyway: small print is invisible in a thumbnail
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def fit_matches(matches: Matches, seed: Seed, extent: tuple[float, float]) -> Fi
 
 def fit_folds(fit: Fit, matches: Matches, seed: Seed, extent: tuple[float, float]) -> Fit | None:
     """Another fit that goes on beyond the folds where `fit` stopped, if it did."""
-    if fit.evidence.reach > _WHOLE or fit.inliers.sum() < _MANY_INLIERS:
+    if fit.evidence.reach > _WHOLE or fit.inliers.sum() < 2 * _MANY_INLIERS:
         return None
     warp, inliers, pieces = grow_folded_warp(matches, seed, fit.inliers, extent)
     return _sparse_fit(matches, seed, warp, inliers) if pieces or inliers.sum() > _GAIN * fit.inliers.sum() else None

@@ -7,8 +7,8 @@ from bovw_sft.recognition.decision import fit_weights, probability
 from bovw_sft.recognition.trials import Trials
 from bovw_sft.sft.evidence import Evidence
 
-GOOD = Evidence(4, 4.5, 0.85, 0.95, 0.8, 0, 0.05, 0.9, 1, 0.7, 0.85, 0.85)
-POOR = Evidence(1.6, 2.4, 0.14, 0.3, 0.4, 0.4, 0.1, 0.65, 0.95, 0.15, 0.55, 0.2)
+GOOD = Evidence(4, 4.5, 0.85, 0.95, 0.8, 0, 0.05, 0.9, 1, 0.7, 0.85, 0.05, 0.05, 0.85)
+POOR = Evidence(1.6, 2.4, 0.14, 0.3, 0.4, 0.4, 0.1, 0.65, 0.95, 0.15, 0.55, 0.6, 0.3, 0.2)
 
 
 def trials(rows):

@@ -34,8 +34,8 @@ def test_a_flat_vocabulary_gives_the_exact_nearest_words_and_the_ratio_test(seed
     reduced = vocabulary.reduce(descriptors)
     exact = cdist(reduced, vocabulary.words, "sqeuclidean")
     words, distances = vocabulary.nearest(reduced)
-    assert np.array_equal(words, np.argsort(exact, kind="stable")[:, :4])
-    assert np.array_equal(distances, np.sort(exact)[:, :4])
+    assert np.array_equal(words, np.argsort(exact, kind="stable")[:, :6])
+    assert np.array_equal(distances, np.sort(exact)[:, :6])
     distinct = np.sqrt(distances[:, 0] / distances[:, 1]) <= 0.8
     assert np.array_equal(vocabulary.assign(descriptors, 0.8), np.where(distinct, words[:, 0], -1))
     assert 0 < distinct.mean() < 1

@@ -1,0 +1,56 @@
+"""Keep the closest few of many stored vectors: the inner loop both of finding words and of reading postings."""
+
+from typing import Any
+
+import numpy as np
+
+from bovw_sft.jit import inlined
+from bovw_sft.simd import BLOCK, GROUP, keep_smallest, squared_gap, squared_gaps
+
+_IDS = 2**32  # a distance and a row sort as one float: distance * _IDS + row
+_BATCH = 64
+SCRATCH = (2, _BATCH)  # the shape of the int32 array that `scan` needs
+
+
+def empty_list(length: int, distance: int) -> tuple[float, ...]:
+    """A list of the closest rows that admits any closer than `distance`, which is under 2**21."""
+    return (float(distance * _IDS),) * length
+
+
+@inlined
+def split_key(key: float) -> tuple[int, int]:
+    """The distance and the row of an entry of such a list."""
+    return int(key) // _IDS, int(key) % _IDS
+
+
+@inlined
+def squared_distance(vectors: np.ndarray, vector: int, rows: np.ndarray, row: int) -> int:
+    """Between one of `vectors`, which are one or two blocks long, and one of `rows`, which may be codes."""
+    size, width = vectors.shape[1], rows.shape[1]
+    total = squared_gap(vectors, vector * size, rows, row * width)
+    if size > BLOCK:
+        total += squared_gap(vectors, vector * size + BLOCK, rows, row * width + width // 2)
+    return int(total)
+
+
+@inlined
+def scan(
+    closest: Any, vectors: np.ndarray, vector: int, rows: np.ndarray, start: int, end: int, scratch: np.ndarray
+) -> Any:
+    """The list `closest`, with whichever of `rows[start:end]` belong in it."""
+    for first in range(start, end, _BATCH):
+        count, done = min(end - first, _BATCH), 0
+        while vectors.shape[1] == BLOCK and done < count and first + done + GROUP <= len(rows):
+            squared_gaps(vectors, vector * BLOCK, rows, (first + done) * rows.shape[1], scratch, done)
+            done += GROUP
+        for n in range(done, count):
+            scratch[0, n] = squared_distance(vectors, vector, rows, first + n)
+        # Few rows beat the worst one kept, but a branch on that would be mispredicted too often.
+        passed, worst = np.uint64(0), split_key(closest[-1])[0]
+        for n in range(count):
+            scratch[1, passed] = n
+            passed += np.uint64(scratch[0, n] <= worst)
+        for k in range(passed):
+            at = scratch[1, k]
+            closest = keep_smallest(closest, float(scratch[0, np.uint32(at)] * _IDS + first + at))
+    return closest
