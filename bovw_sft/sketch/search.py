@@ -7,7 +7,7 @@ import numpy as np
 from bovw_sft.sketch.descriptor import BOTH, Codes
 from bovw_sft.sketch.polynomial import Polynomials
 
-SHORTLIST = 50_000  # as published for 1.2 million pictures
+SHORTLIST = 20_000  # the published 50,000 of 1.2 million keep no more of the best 25
 _FIRST_CUT = 3  # shortlists that survive the first projection
 _LINE_BLOCK, _SURFACE_BLOCK = 1024, 96  # pictures whose scores fit a core's own cache
 _GATHER = 32 * _SURFACE_BLOCK

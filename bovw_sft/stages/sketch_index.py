@@ -29,6 +29,7 @@ FOLDER = "sketch-index"
 KIND = "sketch-index"
 EDGES_VERSION = 1  # raise it when edges or descriptors come out differently, so that indexes are rebuilt
 _SETTINGS_FILE = "sketch.json"
+_LOG = logging.getLogger("bovw_sft")
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def update_sketch_index(
     cnn: bool | None = None,
     jobs: int | None = 1,
     scheduler: str | None = None,
-    say: Say = logging.getLogger("bovw_sft").info,
+    say: Say = _LOG.info,
 ) -> Outcome:
     """Build or update a work folder's sketch index, as `bovw-sft sketch index` does. `say` gets its messages."""
     given = {"dimensions": dimensions, "frequencies": frequencies, "cnn": cnn}
