@@ -26,9 +26,8 @@ def learn_decision(trials: Sequence[Trials], contents: Sequence[str], config: Co
     first = first_decision(config, len(trials))
     if config.thresholds.rule == "true-positives":
         return _keep_true_positives(trials, first, config.thresholds.true_positive_rate)
-    evidence, right, won, staged, retrieval = (
-        np.concatenate([getattr(it, name) for it in trials])
-        for name in ("evidence", "right", "won", "staged", "retrieval")
+    evidence, right, staged, retrieval = (
+        np.concatenate([getattr(it, name) for it in trials]) for name in ("evidence", "right", "staged", "retrieval")
     )
     shares = np.where(staged, _STAGED_SHARE, 1.0)
     decision = Decision(fit_weights(evidence, right, shares, first.weights), first.retrieval, first.verification)

@@ -10,7 +10,7 @@ from bovw_sft.features.backprojection import back_project
 from bovw_sft.features.keypoints import Features
 from bovw_sft.geometry import Camera, Surface
 from bovw_sft.recognition.matcher import Matcher
-from bovw_sft.recognition.search import Candidate, are_rivals, winners
+from bovw_sft.recognition.search import Candidate, are_rivals
 from bovw_sft.retrieval.ranking import match_exhaustively
 from bovw_sft.sft.evidence import Evidence
 
@@ -36,7 +36,6 @@ class Trials:
     view: np.ndarray  # int64, the validation views first
     candidate: list[str]  # the content hash of the object that was tried
     right: np.ndarray  # bool; at most one a view
-    won: np.ndarray  # bool: accepted, and not beaten by a rival
     staged: np.ndarray  # bool: a decoy, or a rival that would be wrong only if the true page were a stranger
     retrieval: np.ndarray  # its cosine, or its seed's support
     evidence: np.ndarray  # (T, E)
@@ -53,7 +52,6 @@ def run_trials(matcher: Matcher, content: str, views: Iterable[TrialView]) -> Tr
         if not view.decoy:
             sizes_px.append(shows * np.ptp(view.camera.project(view.surface.xyz_mm), axis=0).max())
         candidates, retrieval = _verify(matcher, own, view)
-        won = {id(candidate) for candidate in winners(candidates, view.grey.shape)}
         tried = [c for c in candidates if c.number != own or view.decoy]
         placed = [c for c in candidates if c.number == own and shows and _in_place(c, view, matcher)]
         right = max(placed, key=lambda c: c.odds, default=None)
@@ -62,13 +60,12 @@ def run_trials(matcher: Matcher, content: str, views: Iterable[TrialView]) -> Tr
             staged = c is not right and (
                 c.number == own or (right is not None and are_rivals(right, c, view.grey.shape))
             )
-            rows.append((at, contents[c.number], c is right, id(c) in won, staged, score, c.fit.evidence))
-    view_numbers, names, rights, wins, staging, scores, evidence = zip(*rows, strict=True) if rows else [()] * 7
+            rows.append((at, contents[c.number], c is right, staged, score, c.fit.evidence))
+    view_numbers, names, rights, staging, scores, evidence = zip(*rows, strict=True) if rows else [()] * 6
     return Trials(
         np.array(view_numbers, np.int64),
         list(names),
         np.array(rights, bool),
-        np.array(wins, bool),
         np.array(staging, bool),
         np.array(scores, float),
         np.array(evidence, float).reshape(-1, len(Evidence._fields)),
@@ -80,7 +77,10 @@ def _verify(matcher: Matcher, own: int, view: TrialView) -> tuple[list[Candidate
     """The candidates and, when ranking by cosine, every object's. The true object is then verified whatever its rank."""
     model = matcher.model
     if model.combined_set is None:
-        return matcher.candidates(view.grey, view.features), None
+        # The others are verified apart from the true page, as they would be if it were unknown.
+        hypotheses = matcher.hypotheses(view.features)
+        groups = ([h for h in hypotheses if (h.number == own) == mine] for mine in (True, False))
+        return [candidate for group in groups for candidate in matcher.verify(view.grey, group)], None
     cosines = matcher.similarities(view.features)
     rivals = _COSINE_RIVALS if model.config.thresholds.rule == "false-detections" else 0
     numbers = sorted({own, *np.argsort(-cosines)[:rivals].tolist()})

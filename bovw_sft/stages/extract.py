@@ -12,7 +12,7 @@ from bovw_sft.stages.context import Subject
 from bovw_sft.stages.render import read_page, read_views
 from bovw_sft.store.artifact import Writer
 
-_DENSITY = 1.6  # more keypoints than a photo would give the page, since which ones it gives is a matter of chance
+_DENSITY = 1.3  # more keypoints than a photo would give the page, since which ones it gives is a matter of chance
 
 
 def build(subject: Subject, out: Writer) -> None:

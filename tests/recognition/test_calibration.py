@@ -15,8 +15,8 @@ def trials(rows):
     """Rows of candidate, right, retrieval score and evidence."""
     names, right, retrieval, evidence = zip(*rows, strict=True)
     right, count = np.array(right), len(rows)
-    flags = np.ones(count, bool), np.zeros(count, bool)
-    return Trials(np.arange(count), list(names), right, *flags, np.array(retrieval), np.array(evidence), right * 300.0)
+    staged = np.zeros(count, bool)
+    return Trials(np.arange(count), list(names), right, staged, np.array(retrieval), np.array(evidence), right * 300.0)
 
 
 def test_logistic_regression_recovers_known_odds():
