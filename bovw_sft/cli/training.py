@@ -70,8 +70,8 @@ def _run(only: str | None, work: Path, jobs: int | None, scheduler: str | None, 
 def train(**given: Any) -> None:
     """Build or update the index, doing only the work that is out of date.
 
-    A SOURCE is an image, a folder, a PDF, a .txt list of paths or a .csv manifest. The work folder remembers the
-    sources and options, and adds new sources to the old ones.
+    A SOURCE is an image, a folder, a PDF, a textured OBJ or GLB, a .txt list of paths or a .csv manifest. The work
+    folder remembers the sources and options, and adds new sources to the old ones.
 
     \b
     Example:

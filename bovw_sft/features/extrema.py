@@ -7,24 +7,25 @@ from bovw_sft.jit import inlined, kernel
 
 _MARGIN_PX = 3
 _EDGE_RATIO = 12.0  # of principal curvatures; a little above Lowe's 10, since tilt stretches blobs
-_PIXELS_AN_EXTREMUM = 12  # room for the densest patterns
+_PIXELS_AN_EXTREMUM = 6  # room for the densest patterns
 
 
 @kernel
-def find_extrema(octave: np.ndarray, contrast: float) -> np.ndarray:
-    """Rows (N, 4) of x, y, layer and absolute response, for responses above `contrast` grey levels."""
+def find_extrema(octave: np.ndarray, contrast: float, start: int, end: int) -> np.ndarray:
+    """Rows (N, 4) of x, y, layer and absolute response, for responses above `contrast` grey levels in some rows."""
     _, height, width = octave.shape
-    found = np.empty((height * width // _PIXELS_AN_EXTREMUM + 1, 4), np.float32)
+    start, end = max(start, _MARGIN_PX), min(end, height - _MARGIN_PX)
+    found = np.empty((max(end - start, 0) * width // _PIXELS_AN_EXTREMUM + 1, 4), np.float32)
     count = 0
     rows = np.zeros((LAYERS + 2, 3, width), np.float32)  # the differences, three rolling rows of each
     flags = np.zeros((width + 7) // 8 * 8, np.uint8)
     flag_words = flags.view(np.uint64)
-    for y in range(_MARGIN_PX - 1, height - _MARGIN_PX + 1):
+    for y in range(start - 1, end + 1):
         for layer in range(LAYERS + 2):
             row, upper, lower = rows[layer, y % 3], octave[layer + 1, y], octave[layer, y]
             for x in range(width):
                 row[x] = upper[x] - lower[x]
-        if y <= _MARGIN_PX:
+        if y <= start:
             continue
         above, middle, below = (y - 2) % 3, (y - 1) % 3, y % 3
         for layer in range(1, LAYERS + 1):

@@ -1,9 +1,12 @@
 """The Gaussian scale space. It has no doubled first octave, which is most of the cost of the usual SIFT."""
 
 import threading
+from functools import partial
 
-import cv2
 import numpy as np
+
+from bovw_sft.jit import kernel
+from bovw_sft.lanes import in_parts
 
 BASE_SIGMA = 1.0  # against Lowe's 1.6 on a doubled image, this gives up only the finest third of an octave
 LAYERS = 3  # an octave
@@ -11,7 +14,9 @@ _CAMERA_SIGMA = 0.5  # the blur that Lowe assumes of any photo
 _SMALLEST_SIDE_PX = 16
 _SIGMAS = BASE_SIGMA * 2 ** (np.arange(LAYERS + 3) / LAYERS)
 _STEPS = np.sqrt(np.diff(_SIGMAS**2, prepend=_CAMERA_SIGMA**2))
-_FILTERS = [cv2.getGaussianKernel(2 * round(2.8 * step) + 1, step, cv2.CV_32F) for step in _STEPS]
+_BELLS = [np.exp(-((np.arange(round(2.8 * step) + 1) / step) ** 2) / 2) for step in _STEPS]
+_FILTERS = [tuple((bell / (2 * bell.sum() - 1)).astype(np.float32)) for bell in _BELLS]  # from the centre outward
+SHARED_ROWS = 128  # fewer are not worth handing to another thread
 _scratch = threading.local()
 
 
@@ -41,5 +46,25 @@ def gaussian_octaves(grey: np.ndarray) -> list[np.ndarray]:
     return octaves
 
 
-def _blur(source: np.ndarray, taps: np.ndarray, out: np.ndarray) -> None:
-    cv2.sepFilter2D(source, cv2.CV_32F, taps, taps, dst=out, borderType=cv2.BORDER_REPLICATE)
+def _blur(source: np.ndarray, taps: tuple[np.float32, ...], out: np.ndarray) -> None:
+    in_parts(partial(_blur_rows, source, taps, out), len(source), SHARED_ROWS)
+
+
+@kernel
+def _blur_rows(source: np.ndarray, taps: tuple[np.float32, ...], out: np.ndarray, start: int, end: int) -> None:
+    """Down and then across, a row at a time. A tuple's length is known when it compiles, so the taps unroll."""
+    (height, width), reach = source.shape, len(taps) - 1
+    padded = np.empty(width + 2 * reach, np.float32)
+    row = padded[reach : reach + width]
+    for y in range(start, end):
+        for x in range(width):
+            total = taps[0] * source[y, x]
+            for k in range(1, reach + 1):
+                total += taps[k] * (source[max(y - k, 0), x] + source[min(y + k, height - 1), x])
+            row[x] = total
+        padded[:reach], padded[reach + width :] = row[0], row[width - 1]
+        for x in range(width):
+            total = taps[0] * padded[x + reach]
+            for k in range(1, reach + 1):
+                total += taps[k] * (padded[x + reach - k] + padded[x + reach + k])
+            out[y, x] = total

@@ -1,5 +1,7 @@
 """The two extractors: the tuned SIFT, and OpenCV's."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 
@@ -7,8 +9,9 @@ from bovw_sft.config import ExtractSettings
 from bovw_sft.features.describe import describe
 from bovw_sft.features.extrema import find_extrema
 from bovw_sft.features.keypoints import DESCRIPTOR_SIZE, Features
-from bovw_sft.features.pyramid import LAYERS, gaussian_octaves
+from bovw_sft.features.pyramid import LAYERS, SHARED_ROWS, gaussian_octaves
 from bovw_sft.jit import kernel
+from bovw_sft.lanes import in_parts
 
 _REFERENCE_AREA_PX = 1280 * 720
 _FEWEST_KEYPOINTS = 150
@@ -40,7 +43,10 @@ def tuned_sift(grey: np.ndarray, limit: int, contrast: float) -> Features:
     octaves = gaussian_octaves(grey)
     if not octaves:
         return Features(np.empty((0, 4), np.float32), np.empty((0, DESCRIPTOR_SIZE), np.uint8))
-    extrema = [find_extrema(octave, contrast) for octave in octaves]
+    extrema = [
+        np.concatenate(in_parts(partial(find_extrema, octave, contrast), octave.shape[1], SHARED_ROWS))
+        for octave in octaves
+    ]
     level = np.repeat(np.arange(len(octaves)), [len(found) for found in extrema])
     points = np.concatenate(extrema)
     if len(points) > limit:
@@ -48,9 +54,16 @@ def tuned_sift(grey: np.ndarray, limit: int, contrast: float) -> Features:
         priority = _spread(points, level, strength, np.argsort(-strength), *grey.shape)
         kept = np.sort(np.argpartition(-priority, limit)[:limit])
         points, level = points[kept], level[kept]
-    frames, descriptors = zip(*(describe(octave, points[level == n]) for n, octave in enumerate(octaves)), strict=True)
-    for n, part in enumerate(frames):
-        part[:, :3] *= 2**n
+    starts = np.searchsorted(level, np.arange(len(octaves) + 1))
+
+    def describe_some(start: int, end: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        bounds = starts.clip(start, end)
+        described = [describe(octave, points[bounds[n] : bounds[n + 1]]) for n, octave in enumerate(octaves)]
+        for n, (frames, _) in enumerate(described):
+            frames[:, :3] *= 2**n
+        return described
+
+    frames, descriptors = zip(*(pair for part in in_parts(describe_some, len(points)) for pair in part), strict=True)
     return Features(np.concatenate(frames), np.concatenate(descriptors))
 
 

@@ -7,13 +7,14 @@ from functools import partial
 from pathlib import Path
 
 from bovw_sft.errors import UnreadableError, UserError
+from bovw_sft.lanes import useful_lanes
 from bovw_sft.media.files import IMAGE_SUFFIXES, is_folder, walk
 from bovw_sft.media.images import read_photo
 from bovw_sft.media.video import VIDEO_SUFFIXES, is_video
 from bovw_sft.output.artworks import Artworks
 from bovw_sft.output.files import write_photo, writing_video
 from bovw_sft.output.folder import OutputFolder, Slot
-from bovw_sft.parallel import Workers, thread_map
+from bovw_sft.parallel import Workers, available_cores, thread_map
 from bovw_sft.recognition.optics import GivenCamera
 from bovw_sft.recognition.published import Published
 from bovw_sft.results import Result, Unreadable
@@ -73,7 +74,10 @@ class Batch:
     def answers(self, jobs: int | None, scheduler: str | None) -> Iterator[Answer]:
         with ExitStack() as stack:
             cluster = stack.enter_context(Workers(jobs, scheduler)) if scheduler else None
-            work = partial(_answer_photo, self._settings)
+            # Writing pictures and a cluster's workers are serial, so there each core takes a photo of its own.
+            lanes = 1 if cluster or self._out else useful_lanes(jobs)
+            photos = 2 * cluster.size if cluster else -(-(jobs or available_cores()) // lanes)
+            work = partial(_answer_photo, self._settings, lanes)
 
             def answer(task: _Task | Unreadable) -> Iterable[Answer]:
                 if isinstance(task, Unreadable):
@@ -82,7 +86,7 @@ class Batch:
                     return _answer_video(self._settings, task)  # runs when its turn comes, so no frames pile up
                 return list(cluster.map(work, [replace(task, path=task.path.absolute())])) if cluster else [work(task)]
 
-            for answers in thread_map(answer, self._tasks(), 2 * cluster.size if cluster else jobs):
+            for answers in thread_map(answer, self._tasks(), photos):
                 yield from answers
 
     def _tasks(self) -> Iterator[_Task | Unreadable]:
@@ -128,10 +132,10 @@ class Batch:
             self._index, self._complaint = index, ""
 
 
-def _answer_photo(settings: Settings, task: _Task) -> Answer:
+def _answer_photo(settings: Settings, lanes: int, task: _Task) -> Answer:
     recogniser = task.index.open()
     try:
-        result = recogniser.answer(task.path, settings.mesh or task.slot is not None, settings.camera)
+        result = recogniser.answer(task.path, settings.mesh or task.slot is not None, settings.camera, lanes)
         if task.slot:
             rgb = read_photo(task.path, colour=True).pixels
             write_photo(task.slot, rgb, result.detections, recogniser.artwork, settings.artworks)

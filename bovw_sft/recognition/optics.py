@@ -8,6 +8,7 @@ import numpy as np
 
 from bovw_sft.errors import UnreadableError, UserError
 from bovw_sft.geometry import Camera
+from bovw_sft.lanes import each
 from bovw_sft.media.calibration import Calibration, read_calibration
 from bovw_sft.media.images import Photo
 from bovw_sft.meshes.form import Form
@@ -75,11 +76,15 @@ def fit_meshes(
     order = sorted(range(len(sightings)), key=lambda n: -np.ptp(sightings[n].pixels, axis=0).prod())
     working = lens.resized(full_px, own_px)
     shapes: dict[int, Shape] = {}
-    while pending := [n for n in order if n not in shapes]:
-        fitted, used = working.reconstruct(sightings[pending[0]])
+    for n in order:
+        if working.source != "assumed":
+            break
+        fitted, used = working.reconstruct(sightings[n])
         if used.source != working.source:
             working, lens, shapes = used, used.resized(own_px, full_px), {}
-        shapes[pending[0]] = fitted
+        shapes[n] = fitted
+    pending = [n for n in order if n not in shapes]
+    shapes.update(zip(pending, each(lambda n: working.reconstruct(sightings[n])[0], pending), strict=True))
     return [
         Mesh(it.surface.uv, it.surface.faces, it.surface.xyz_mm, rescaled(it.pixels, shape, full_px[::-1]), it.visible)
         for _, it in sorted(shapes.items())

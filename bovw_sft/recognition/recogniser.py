@@ -9,8 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from bovw_sft.blas import one_blas_thread
 from bovw_sft.errors import UserError
 from bovw_sft.features.sift import enlarged, extract
+from bovw_sft.lanes import useful_lanes, using_lanes
 from bovw_sft.media.images import Photo, photo_from_array, read_photo
 from bovw_sft.media.video import Frame, read_video
 from bovw_sft.recognition.clock import now_ms
@@ -72,7 +74,7 @@ class Recogniser:
         cy), an OpenCV `calibration` file, or else EXIF's, an estimate or an assumption. A file that cannot be used
         raises UnreadableError, and any other mistake UserError.
         """
-        return self.answer(image, mesh, given_camera(focal, intrinsics, calibration))
+        return self.answer(image, mesh, given_camera(focal, intrinsics, calibration), useful_lanes())
 
     def track(
         self,
@@ -100,8 +102,8 @@ class Recogniser:
             raise UserError(f"the index has no object {object_id!r}; give one of its `objects`")
         return self.index.model.gallery.picture(int(listing.numbers[listing.ids.index(object_id)]), colour=True)
 
-    def answer(self, image: str | PathLike | np.ndarray, mesh: bool, camera: GivenCamera) -> Result:
-        """As `recognise`, with the camera options already read."""
+    def answer(self, image: str | PathLike | np.ndarray, mesh: bool, camera: GivenCamera, lanes: int) -> Result:
+        """As `recognise`, with the camera options already read, on so many threads."""
         started_ms = now_ms()
         if isinstance(image, str | PathLike):
             name, photo = fspath(image), read_photo(fspath(image), max_side_px=self.max_side_px)
@@ -109,9 +111,10 @@ class Recogniser:
             name, photo = None, photo_from_array(image, max_side_px=self.max_side_px)
         model, lens = self.index.model, lens_of(name, photo, camera)
         grey = enlarged(photo.pixels, model.config.extract)
-        found = self.matcher.detect(grey, extract(grey, model.config.extract))
-        placements = [Placement.of(it, model.gallery.extent(it.number), grey.shape) for it in found]
-        meshes, lens = self.shapes(photo, placements, lens) if mesh else (None, lens)
+        with using_lanes(lanes), one_blas_thread():
+            found = self.matcher.detect(grey, extract(grey, model.config.extract))
+            placements = [Placement.of(it, model.gallery.extent(it.number), grey.shape) for it in found]
+            meshes, lens = self.shapes(photo, placements, lens) if mesh else (None, lens)
         return self.describe(name, photo, placements, lens, meshes, started_ms)
 
     def answer_video(self, path: str | PathLike, mesh: bool, camera: GivenCamera) -> Iterator[tuple[Frame, Result]]:

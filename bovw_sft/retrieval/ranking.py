@@ -8,6 +8,7 @@ from bovw_sft.features.keypoints import Features
 from bovw_sft.features.matches import Matches, pair_up
 from bovw_sft.features.seeds import group_supports
 from bovw_sft.jit import kernel
+from bovw_sft.lanes import in_parts
 from bovw_sft.retrieval.inverted_file import InvertedFile, unpack_regions
 from bovw_sft.retrieval.vocabulary import Vocabulary
 
@@ -32,11 +33,16 @@ def shortlist_by_votes(
 
     Every object with votes is tried, since a small page gets fewer of them than a large catalogue gets by chance.
     """
-    near = inverted_file.search(vocabulary, vocabulary.reduce(features.descriptors), use_codes)
-    rows, starts = _group_votes(near.feature, near.owner, near.weight, objects)
-    regions = unpack_regions(inverted_file.regions.take(near.posting.take(rows), axis=0))
-    matches = pair_up(regions, features.frames.take(near.feature.take(rows), axis=0), near.weight.take(rows))
-    supports = group_supports(matches, starts)
+
+    def search(start: int, end: int) -> tuple[np.ndarray, ...]:
+        near = inverted_file.search(vocabulary, vocabulary.reduce(features.descriptors[start:end]), use_codes)
+        return near.feature + start, near.owner, near.weight, inverted_file.regions.take(near.posting, axis=0)
+
+    feature, owner, weight, packed = map(np.concatenate, zip(*in_parts(search, len(features)), strict=True))
+    rows, starts = _group_votes(feature, owner, weight, objects)
+    regions = unpack_regions(packed.take(rows, axis=0))
+    matches = pair_up(regions, features.frames.take(feature.take(rows), axis=0), weight.take(rows))
+    supports = np.concatenate(in_parts(lambda start, end: group_supports(matches, starts[start : end + 1]), objects, 8))
     best = np.argsort(-supports, kind="stable")[: min(_SHORTLIST, np.count_nonzero(supports))]
     return [Hypothesis(number, matches[starts[number] : starts[number + 1]]) for number in best.tolist()]
 

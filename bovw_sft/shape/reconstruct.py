@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from bovw_sft.blas import one_blas_thread
 from bovw_sft.geometry import Camera, Surface
 from bovw_sft.shape.evidence import Evidence
 from bovw_sft.shape.growth import Growth
-from bovw_sft.shape.one_thread import one_blas_thread
 from bovw_sft.shape.sighting import Shape, Sighting
 from bovw_sft.shape.solver import Material, Problem
 from bovw_sft.shape.start import first_fit, isometric_points

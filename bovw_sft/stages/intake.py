@@ -164,6 +164,6 @@ def _unreadable(message: str, kept: bool) -> str:
 def _refuse_empty(items: Sequence[Item], request: Request) -> None:
     if not items:
         raise UserError(
-            f"there is no readable image or PDF in {', '.join(request.sources)}, so nothing was changed; "
+            f"there is no readable image, PDF or mesh in {', '.join(request.sources)}, so nothing was changed; "
             "check the path, and that its drive is mounted"
         )

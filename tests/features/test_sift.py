@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from bovw_sft.features.describe import describe
 from bovw_sft.features.pyramid import gaussian_octaves
 from bovw_sft.features.sift import opencv_sift, tuned_sift
+from bovw_sft.lanes import using_lanes
 from bovw_sft.sampling import sample_patch
 from bovw_sft.synthesis.artwork import make_page
 
@@ -97,3 +98,17 @@ def test_blank_and_tiny_pictures_have_no_features(shape):
 def test_a_dim_region_keeps_keypoints_beside_a_bright_one():
     both = np.hstack([PAGE, (PAGE * 0.15 + 20).astype(np.uint8)])
     assert (tuned_sift(both, 600, 0.7).frames[:, 0] > 600).mean() > 0.15
+
+
+@pytest.mark.parametrize("lanes", [2, 3])
+def test_the_number_of_threads_changes_nothing(lanes):
+    alone = tuned_sift(PAGE, 900, 0.7)
+    with using_lanes(lanes):
+        shared = tuned_sift(PAGE, 900, 0.7)
+    assert np.array_equal(alone.frames, shared.frames) and np.array_equal(alone.descriptors, shared.descriptors)
+
+
+def test_the_pyramid_has_the_blur_that_it_claims():
+    for layer, blurred in enumerate(gaussian_octaves(PAGE)[0]):
+        expected = ndimage.gaussian_filter(PAGE.astype(float), np.sqrt(4 ** (layer / 3) - 0.25))
+        assert np.abs(blurred - expected)[12:-12, 12:-12].max() < 1.5  # grey levels

@@ -1,7 +1,7 @@
 import pytest
 import scipy.linalg  # noqa: F401 - loads the BLAS that the fits use
 
-from bovw_sft.shape.one_thread import _libraries, one_blas_thread
+from bovw_sft.blas import _libraries, one_blas_thread
 
 
 def test_the_limit_lasts_until_the_last_of_two_overlapping_fits_ends():

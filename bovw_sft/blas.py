@@ -1,4 +1,4 @@
-"""Keep OpenBLAS on one thread during a fit. It shares out even these small systems, at several times their cost."""
+"""Keep OpenBLAS on one thread during a query. It shares out even these small systems, at several times their cost."""
 
 import threading
 from collections.abc import Iterator
@@ -7,10 +7,10 @@ from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
-# The setting is the whole process's, so the first fit to start makes it and the last to finish undoes it.
+# The setting is the whole process's, so the first caller to start makes it and the last to finish undoes it.
 _lock = threading.Lock()
 _limit = ExitStack()
-_fits = 0
+_callers = 0
 
 
 @cache
@@ -21,15 +21,15 @@ def _libraries() -> ThreadpoolController:
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """A context or decorator that any number of threads may be inside at once."""
-    global _fits
+    global _callers
     with _lock:
-        if not _fits:
+        if not _callers:
             _limit.enter_context(_libraries().limit(limits=1))
-        _fits += 1
+        _callers += 1
     try:
         yield
     finally:
         with _lock:
-            _fits -= 1
-            if not _fits:
+            _callers -= 1
+            if not _callers:
                 _limit.close()
