@@ -10,7 +10,8 @@ import numpy as np
 
 from bovw_sft.jit import kernel
 from bovw_sft.sketch.fields import DIRECTIONS, STROKE_STRENGTH, Grid, Tone
-from bovw_sft.sketch.placing import SIZE_PRIOR, Placement, Pose
+from bovw_sft.sketch.methods import SIZE_PRIOR
+from bovw_sft.sketch.placing import Placement, Pose
 from bovw_sft.sketch.points import EdgePoints, bounding_box
 
 _CELLS = 32  # across a size

@@ -13,6 +13,7 @@ _SIGMA_PX = 1.4
 _CANNY_LEVELS = 3, 6  # barely above JPEG noise; the weights tell edges apart, not these
 _FIXED_POINT = 16  # cv2.Canny takes integer gradients
 _BESIDE_PX = 8  # where the clutter on each side of an edge is read
+_NEAR_PX, _FALLS = 4, (0.25, 0.5)  # the shares by which the gradient falls so far from a ripple and from an edge
 _ALONG_PX = (-9, -6, -3, 3, 6, 9)
 _BINS, _LEAST_BIN_LEVELS = 8, 10
 _WEAKEST = 0.08
@@ -39,10 +40,13 @@ def find_edges(rgb: np.ndarray) -> EdgePoints:
     clutter = _blur(gradient, 3)
     calmer_side = np.minimum(ridge.read(clutter, _BESIDE_PX, 0), ridge.read(clutter, -_BESIDE_PX, 0))
     prominence = gradient[y, x] / (gradient[y, x] + 3 * calmer_side + 8)
+    # Smooth shading has ripples at which its gradient peaks too, but it does not fall away from them.
+    fall = 1 - np.minimum(ridge.read(gradient, _NEAR_PX, 0), ridge.read(gradient, -_NEAR_PX, 0)) / gradient[y, x]
+    sharpness = np.interp(fall, _FALLS, (0, 1))
     direction = np.dstack([cosine, sine]) / (gradient**2 + 25)[..., None]
     onward = np.mean([ridge.read(direction, 0, step) for step in _ALONG_PX], axis=0)
     continuity = onward[:, 0] * np.cos(2 * ridge.angle) + onward[:, 1] * np.sin(2 * ridge.angle)
-    strength = 1.3 * np.sqrt(prominence * (_colour_change(lab, ridge) + 0.05)) * continuity
+    strength = 1.3 * np.sqrt(prominence * (_colour_change(lab, ridge) + 0.05)) * continuity * sharpness
 
     kept = strength > _WEAKEST
     xy_px = np.column_stack([x, y])[kept]

@@ -8,7 +8,7 @@ import numpy as np
 
 from bovw_sft.sketch.bending import Bend, Elastic
 from bovw_sft.sketch.likeness import LooseSketch, describe_box
-from bovw_sft.sketch.placing import Stencils, poses_of
+from bovw_sft.sketch.placing import COARSE, FINE, Stencils, poses_of
 from bovw_sft.sketch.points import EdgePoints, bounding_box
 
 _PLACEMENTS = 3  # that are bent, in each picture
@@ -49,9 +49,14 @@ class Fitter:
 
     def __init__(self, sketch: EdgePoints, rng: np.random.Generator) -> None:
         self._poses = poses_of(sketch)
-        self._stencils = Stencils(self._poses)
+        self._stencils = Stencils(self._poses, FINE)
+        self._rough_stencils = Stencils(self._poses[:2], COARSE)
         self._elastics = [Elastic(pose) for pose in self._poses]
         self._loose = LooseSketch(sketch, rng)
+
+    def glance(self, picture: Picture) -> float:
+        """A rough score of the sketch's best place, unbent, in a tenth of the time of a fit."""
+        return float(sum(place.score for place in self._rough_stencils.place(picture.edges(), picture.size_px, 1)))
 
     def fit(self, pictures: Sequence[Picture], peers: Sequence[Picture]) -> list[Fit | None]:
         """None where no edge matches the sketch. `peers` are the query's best candidates, best first."""

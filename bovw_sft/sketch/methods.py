@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from bovw_sft.errors import UserError
 
+SIZE_PRIOR = 0.15  # scores are multiplied by this power of the size, since a small shape has more places to be lucky
 CANDIDATES = 400
 MOST_CANDIDATES = 5000  # each takes 64 kB and a few milliseconds in a query
 
@@ -15,6 +16,7 @@ class Sweep:
     scales: tuple[float, ...]
     reach: float
     steps: int  # on each axis
+    size_prior: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Method:
     fits: bool
 
 
-_WIDE = Sweep((1.0, 0.8, 0.6, 0.45, 0.33), 0.32, 9)  # takes the smallest sketch to the picture's border
+_WIDE = Sweep((1.0, 0.8, 0.6, 0.45, 0.33), 0.32, 9, SIZE_PRIOR)  # takes the smallest sketch to the picture's border
 METHODS = {
     "fit": Method(_WIDE, fits=True),
     "descriptor": Method(_WIDE, fits=False),

@@ -12,18 +12,26 @@ import numpy as np
 from bovw_sft.jit import kernel
 from bovw_sft.sketch.edges import POINTS_A_SIDE
 from bovw_sft.sketch.fields import DIRECTIONS, Grid, Tone
+from bovw_sft.sketch.methods import SIZE_PRIOR
 from bovw_sft.sketch.points import EdgePoints
 
-SIZE_PRIOR = 0.15  # scores are multiplied by this power of the size, since a small shape has more places to be lucky
 _ASPECTS = (1.0, 0.8, 1.25)
 _SLIMMEST = 0.25  # a thinner sketch is sized as if it were this wide for its length
-_CELLS = 16  # across a size
-_SIZES = 2 ** (-np.arange(12) / 4)  # in long sides of the picture, down to 0.15
 _SMALLEST_PX = 44  # of the original picture
 _TONE = Tone(faintest=0.3, shared=0.12, spill=0.3)
 _EMPTY_ENERGY = 5.0  # is added to a box's, so that one short edge in an empty box is no match
 _LEAST_CELL_SHARE = 0.2  # of a cell's side; a shorter piece of stroke is left out
 _UNROLL = 4
+
+
+@dataclass(frozen=True)
+class Ladder:
+    cells: int  # across a size
+    sizes: np.ndarray  # in long sides of the picture
+
+
+FINE = Ladder(16, 2 ** (-np.arange(12) / 4))  # down to 0.15
+COARSE = Ladder(12, 2 ** (-np.arange(1, 8) / 3))  # down to 0.2, and with one aspect four times as quick
 
 
 @dataclass(frozen=True)
@@ -56,9 +64,10 @@ def poses_of(sketch: EdgePoints) -> list[Pose]:
 class Stencils:
     """Each pose as a short list of cells and directions."""
 
-    def __init__(self, poses: Sequence[Pose]) -> None:
-        self._halves = np.array([np.ceil(pose.points.extent * _CELLS / 2 + 1e-3) for pose in poses], np.int64)
-        lists = [_cells(pose.points, half) for pose, half in zip(poses, self._halves, strict=True)]
+    def __init__(self, poses: Sequence[Pose], ladder: Ladder) -> None:
+        self._ladder = ladder
+        self._halves = np.array([np.ceil(pose.points.extent * ladder.cells / 2 + 1e-3) for pose in poses], np.int64)
+        lists = [_cells(pose.points, half, ladder.cells) for pose, half in zip(poses, self._halves, strict=True)]
         self._counts = np.array([len(weights) for _, weights in lists])
         self._cells = np.zeros((len(poses), self._counts.max() + _UNROLL, 3), np.int64)
         self._weights = np.zeros(self._cells.shape[:2], np.float32)
@@ -67,11 +76,12 @@ class Stencils:
 
     def place(self, edges: EdgePoints, size_px: np.ndarray, count: int) -> list[Placement]:
         """The best `count` in a picture of `size_px` (2,), best first, with at most one for each pose and size."""
-        sizes = _SIZES[min(_SMALLEST_PX / size_px.max(), 0.5) <= _SIZES]
+        across, sizes = self._ladder.cells, self._ladder.sizes
+        sizes = sizes[sizes >= min(_SMALLEST_PX / size_px.max(), 0.5)]
         grids, peaks = [], np.zeros((len(sizes), len(self._halves), 3))
         for size, found in zip(sizes.tolist(), peaks, strict=True):
-            columns, rows = np.ceil(size_px * (_CELLS / size / size_px.max())).astype(int) + 5
-            grids.append(Grid((0, 0), size / _CELLS, int(columns), int(rows)))
+            columns, rows = np.ceil(size_px * (across / size / size_px.max())).astype(int) + 5
+            grids.append(Grid((0, 0), size / across, int(columns), int(rows)))
             _slide(grids[-1].field(edges, _TONE), self._cells, self._weights, self._counts, self._halves, found)
         scores = peaks[..., 0] * sizes[:, None] ** SIZE_PRIOR
         placements = []
@@ -83,12 +93,12 @@ class Stencils:
         return placements
 
 
-def _cells(points: EdgePoints, half: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _cells(points: EdgePoints, half: np.ndarray, across: int) -> tuple[np.ndarray, np.ndarray]:
     """(M, 3) column, row and direction, and (M,) weights."""
     direction = np.rint(points.angle * DIRECTIONS / np.pi) % DIRECTIONS
-    places = np.column_stack([np.rint(points.xy * _CELLS) + half, direction]).astype(np.int64)
+    places = np.column_stack([np.rint(points.xy * across) + half, direction]).astype(np.int64)
     cells, members = np.unique(places, axis=0, return_inverse=True)
-    lengths = np.bincount(members, points.weight * _CELLS)
+    lengths = np.bincount(members, points.weight * across)
     kept = lengths >= min(_LEAST_CELL_SHARE, lengths.max())
     return cells[kept], lengths[kept] / np.sqrt(lengths[kept].sum())
 

@@ -15,13 +15,14 @@ _MIXING = np.array([[[1, 0], [0, 1]], [[0, -1], [1, 0]]])
 
 
 class Polynomials:
-    """One sketch, as V variants: every scale, plain and then mirrored. Scores are cosines under the kernel."""
+    """One sketch, as V variants: every scale, plain and then mirrored. Scores are cosines, times the prior."""
 
     def __init__(self, sketch: EdgePoints, features: FeatureMap, sweep: Sweep) -> None:
         self.shifts = np.linspace(-sweep.reach, sweep.reach, sweep.steps)
         self.stretches = [(sign * scale, scale) for scale in sweep.scales for sign in (1, -1)]
         self.kernels = np.array([np.abs(np.array(SIGMAS) - SIGMAS[0] * scale).argmin() for _, scale in self.stretches])
         self._features = features
+        self._priors = np.array([scale**sweep.size_prior for _, scale in self.stretches]).reshape(-1, 1, 1, 1)
         self._descriptors = np.array([features.describe(sketch.stretched(*stretch)) for stretch in self.stretches])
 
         # Each frequency gets a cosine and a sine. The sine of frequency 0 is a place holder that counts for nothing.
@@ -42,7 +43,7 @@ class Polynomials:
         """(V, *shape) the sketch's side of the asymmetric map: all the weights, over its own norm."""
         weighted = self._descriptors * [self._features.weights(kernel, view) for kernel in self.kernels]
         norms = np.sqrt((weighted * self._descriptors).sum(axis=(1, 2, 3), keepdims=True))
-        return weighted * self._features.steps / norms
+        return weighted * self._features.steps * self._priors / norms
 
     def axes(self) -> tuple[int, int]:
         """The two projections, first the one in which the sketch is further from an even spread."""

@@ -11,9 +11,11 @@ _LINE_SIDE_PX = POINTS_A_SIDE  # the drawing's long side when it is thinned, so 
 _LEAST_CONTRAST = 14  # levels; JPEG ringing and the grain of paper stay below this
 _LEAST_SIDE_PX = 8
 _FLAT_LEVELS, _FLAT_SHARE = 2, 0.4  # a digital canvas has so many of its pixels so near one colour
+_SHADED_SHARE = 0.05
 _WIDEST_PENCIL = 1 / 16  # of the photo's long side
 _DEEPEST_SHADOW = 0.4  # of the paper's brightness; anything darker is the table
 _PAPER_TINT = 0.05  # in shares of R + G + B; anything further from the paper's colour is the table
+_CENTRAL = 0.1  # a drawing that reaches the photo's border still has this share of its ink in the middle
 _FAINT, _FIRM = 0.3, 0.55  # of the ink's full contrast; a faint mark counts only where it joins a firm one
 _SPECK = 0.04  # of the largest mark's long side
 _FILLED = 0.2  # a mark with a disc of this share of the drawing inside it is a silhouette, not a stroke
@@ -29,10 +31,9 @@ def find_strokes(rgb: np.ndarray, alpha: np.ndarray | None = None) -> EdgePoints
 
 def _ink(rgb: np.ndarray) -> np.ndarray | None:
     """(H, W) uint8, 255 on ink, cropped tight."""
-    rim = np.concatenate([rgb[0], rgb[-1], rgb[:, 0], rgb[:, -1], rgb[::8, ::8].reshape(-1, 3)[::4]])
-    ground = np.median(rim, axis=0)
+    ground = np.median(np.concatenate([_rim(rgb), rgb[::16, ::16].reshape(-1, 3)]), axis=0)
     contrast = _largest_channel(cv2.absdiff(rgb, np.full_like(rgb, ground)))
-    if (contrast <= _FLAT_LEVELS).mean() < _FLAT_SHARE:
+    if _is_shaded(contrast):
         contrast = _contrast_on_paper(rgb)
     level, _ = cv2.threshold(contrast, 0, 255, cv2.THRESH_OTSU)
     marked = contrast[contrast > max(level, _LEAST_CONTRAST)]
@@ -50,6 +51,13 @@ def _ink(rgb: np.ndarray) -> np.ndarray | None:
     return ink[y : y + height, x : x + width]
 
 
+def _is_shaded(contrast: np.ndarray) -> bool:
+    """Whether the ground is uneven, as in a photo. On a canvas, tones between ground and ink only rim a stroke."""
+    spread = cv2.morphologyEx(contrast, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+    shading = (contrast > _FLAT_LEVELS) & (contrast < contrast.max() * _FIRM) & (spread < _LEAST_CONTRAST)
+    return bool((contrast <= _FLAT_LEVELS).mean() < _FLAT_SHARE or shading.mean() > _SHADED_SHARE)
+
+
 def _largest_channel(rgb: np.ndarray) -> np.ndarray:
     return np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2])
 
@@ -60,18 +68,36 @@ def _contrast_on_paper(rgb: np.ndarray) -> np.ndarray:
     reach_px = int(max(rgb.shape) * _WIDEST_PENCIL) | 1
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     departures = _middle(grey).astype(np.float32) - _middle(cv2.medianBlur(grey, reach_px))
-    if (departures**3).sum() > 0:  # chalk
+    darkest, lightest = np.percentile(departures, [0.2, 99.8])
+    if lightest > max(-darkest, _LEAST_CONTRAST):  # chalk
         rgb = 255 - rgb
     window = np.ones((reach_px, reach_px), np.uint8)
     paper = cv2.morphologyEx(rgb, cv2.MORPH_CLOSE, window).astype(np.float32) + 1
     usual = np.median(_middle(paper)[::4, ::4], axis=(0, 1))
     light = cv2.transform(paper, np.ones((1, 3)))
     tint = _largest_channel(np.abs(paper / light[..., None] - usual / usual.sum()))
-    on_paper = ((light > _DEEPEST_SHADOW * usual.sum()) & (tint < _PAPER_TINT)).astype(np.uint8)
+    unlike = (light < _DEEPEST_SHADOW * usual.sum()) | (tint > _PAPER_TINT)
+    patches = cv2.connectedComponents(unlike.astype(np.uint8))[1]
+    on_paper = (~(unlike & np.isin(patches, _rim(patches)))).astype(np.uint8)  # a patch further in is colouring
     on_paper = cv2.erode(on_paper, window[::4, ::4])  # the sheet's edge casts a thin shadow
     contrast = _largest_channel(1 - (rgb + np.float32(1)) / paper) * usual.mean() * on_paper
     grain = 2 * np.median(_middle(contrast))  # a closing follows the peaks of the noise, not its middle
-    return np.clip(contrast - grain, 0, 255).astype(np.uint8)
+    contrast = np.clip(contrast - grain, 0, 255).astype(np.uint8)
+    contrast[_surroundings(contrast > _LEAST_CONTRAST / 2, on_paper == 0, window[::3, ::3])] = 0
+    return contrast
+
+
+def _surroundings(marks: np.ndarray, off_paper: np.ndarray, window: np.ndarray) -> np.ndarray:
+    """(H, W) bool: the marks that reach the photo's border and keep out of its middle, such as a table's grain."""
+    count, labels = cv2.connectedComponents(cv2.dilate((marks | off_paper).astype(np.uint8), window))
+    groups = np.asarray(labels, np.intp)
+    everywhere = np.bincount(groups[marks], minlength=count)
+    central = np.bincount(_middle(groups)[_middle(marks)], minlength=count)
+    return (np.isin(np.arange(count), _rim(groups)) & (central < _CENTRAL * everywhere))[groups]
+
+
+def _rim(image: np.ndarray) -> np.ndarray:
+    return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
 
 
 def _middle(image: np.ndarray) -> np.ndarray:

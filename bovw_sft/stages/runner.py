@@ -69,7 +69,9 @@ def _attempt(
     stages: Sequence[Stage],
 ) -> Outcome:
     if wanted[0] == stages[0]:
-        catalogue, changes, unreadable = take_in(folder, request, workers, say, may_shrink=may_shrink)
+        catalogue, changes, unreadable = take_in(
+            folder, request, workers, say, may_shrink=may_shrink, published_ids=lambda: _published_ids(folder, stages)
+        )
         plan, news = Plan(folder, request, catalogue, stages), changes.summary()
     else:
         plan, news, unreadable = Plan(folder, request, Catalogue.stored(folder), stages), "", 0
@@ -92,6 +94,11 @@ def _attempt(
         result = f"Published {folder.artifact_path(INDEX)}" if wanted[-1].publishes else f"Finished {wanted[-1].name}"
         announce(say, result, plan.catalogue, news)
     return Outcome([stage.name for stage in wanted if stage.name in built], unreadable)
+
+
+def _published_ids(folder: WorkFolder, stages: Sequence[Stage]) -> list[str]:
+    index, publisher = folder.find(folder.artifact_path(INDEX)), next(stage for stage in stages if stage.publishes)
+    return importlib.import_module(publisher.module).published_ids(index) if index else []
 
 
 def announce(say: Say, result: str, catalogue: Catalogue, news: str) -> None:

@@ -27,7 +27,7 @@ from bovw_sft.store.provenance import Provenance
 
 FOLDER = "sketch-index"
 KIND = "sketch-index"
-EDGES_VERSION = 1  # raise it when edges or descriptors come out differently, so that indexes are rebuilt
+EDGES_VERSION = 2  # raise it when edges or descriptors come out differently, so that indexes are rebuilt
 _SETTINGS_FILE = "sketch.json"
 _LOG = logging.getLogger("bovw_sft")
 
