@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from bovw_sft.errors import UserError
 from bovw_sft.evaluation.scoring import Label
-from bovw_sft.media.tables import read_text, listed_path
+from bovw_sft.media.tables import listed_path, read_text
 
 
 class _Object(BaseModel):

@@ -38,7 +38,8 @@ def learn_decision(trials: Sequence[Trials], contents: Sequence[str], config: Co
     if affordable := int(_RETRIEVAL_LOSS * len(passed)):
         decision.retrieval[:] = np.maximum(first.retrieval, passed[affordable - 1])
 
-    # An object that passed on another's views has look-alikes, perhaps unknown ones too. It grows more cautious, as far as that evidence goes.
+    # An object that passed on another's views has look-alikes, perhaps unknown ones too.
+    # It grows more cautious, as far as that evidence goes.
     numbers = {content: number for number, content in enumerate(contents)}
     tried = np.array([numbers.get(content, -1) for it in trials for content in it.candidate], int)
     shown = np.repeat(np.arange(len(trials)), [len(it.right) for it in trials])

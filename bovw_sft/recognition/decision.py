@@ -35,7 +35,7 @@ def prior_weights(appearance: bool) -> np.ndarray:
 
 
 def fit_weights(evidence: np.ndarray, right: np.ndarray, shares: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """Logistic regression of `right` (N,) on `evidence` (N, E), rows counting by `shares` (N,), drawn towards the prior."""
+    """Logistic regression of `right` (N,) on `evidence` (N, E), drawn towards the prior. Rows count by `shares`."""
     design = np.column_stack([np.ones(len(evidence)), evidence])
     weights = prior.copy()
     for _ in range(_NEWTON_STEPS):

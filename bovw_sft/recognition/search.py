@@ -59,7 +59,7 @@ def verify_best_first(
     most_failures: int,
     shape: tuple[int, ...],
 ) -> list[Candidate]:
-    """Candidates, accepted or not. An object returns to the queue with its unexplained matches, as it may have copies."""
+    """Candidates, accepted or not. An object is queued again with its unexplained matches, as it may have copies."""
     queue: list[tuple[float, int, Matches, Seed, int]] = []
     territory, candidates, failures = Territory(shape), [], 0
 

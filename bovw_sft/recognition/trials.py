@@ -74,7 +74,7 @@ def run_trials(matcher: Matcher, content: str, views: Iterable[TrialView]) -> Tr
 
 
 def _verify(matcher: Matcher, own: int, view: TrialView) -> tuple[list[Candidate], np.ndarray | None]:
-    """The candidates and, when ranking by cosine, every object's. The true object is then verified whatever its rank."""
+    """The candidates and, when ranking by cosine, every object's. The true object is verified whatever its rank."""
     model = matcher.model
     if model.combined_set is None:
         # The others are verified apart from the true page, as they would be if it were unknown.

@@ -12,9 +12,10 @@ from scenes import border_error_px, photograph, sheet
 import bovw_sft
 from bovw_sft.config_file import read_config
 from bovw_sft.stages import STAGES, ctds, tds, thresholds
+from bovw_sft.store.artifact import Artifact
 from bovw_sft.synthesis.artwork import make_page
 
-FEW_VIEWS = "[render.learning]\nbends = 4\n[render.validation]\nbends = 1\n[render.decoy]\nbends = 1\n[render.test]\nbends = 0\n"
+FEW_VIEWS = "[render]\nlearning.bends = 4\nvalidation.bends = 1\ndecoy.bends = 1\ntest.bends = 0\n"
 
 
 def write_pages(folder, pages):
@@ -76,3 +77,18 @@ def test_a_lost_artifact_is_rebuilt_to_the_same_index(trained, run, tmp_path, st
         (work / f"{name}.h5").unlink()
     run("train", "--work", work, "--jobs", 1)
     assert (work / "index.h5").read_bytes() == (trained.work / "index.h5").read_bytes()
+
+
+def test_an_outgrown_vocabulary_gives_the_index_of_a_fresh_training(trained, run, tmp_path):
+    # A sole word lies at the origin whatever it is learned from, so only the projection tells two vocabularies apart.
+    (tmp_path / "few.toml").write_text(FEW_VIEWS.replace("4", "0").replace("1", "0") + "[vocab]\nwords = 1\n")
+    for kind, work in [("comic", "grown"), ("map", "grown"), ("map", "fresh")]:
+        pages = write_pages(tmp_path / "pages", {kind: trained.pages[kind].rgb[::3, ::3]})
+        run("train", pages, "--work", tmp_path / work, "--config", tmp_path / "few.toml", "--jobs", 1)
+    grown, fresh = (bovw_sft.open_index(tmp_path / work).index.model.inverted_file for work in ("grown", "fresh"))
+    np.testing.assert_array_equal(grown.codes, fresh.codes)
+
+
+def test_the_index_names_its_objects(trained):
+    ids = thresholds.published_ids(Artifact.at(trained.work / "index.h5"))
+    assert sorted(ids) == ["../карта", "comic", "comic-reprint", "cover", "poster"]
