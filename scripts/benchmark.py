@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Train on a catalogue and measure time, memory, size and accuracy through the command line. Run it on a quiet machine.
 
-    benchmark.py --work DIR [--train SOURCE...] [--config NAME|FILE] --truth truth.jsonl... [--peer COMMAND]
+    benchmark.py --work DIR [--train SOURCE...] [--config NAME|FILE] --truth truth.jsonl... [--video FILE] [--peer COMMAND]
 
 The first truth file's photos are the ones that are timed. COMMAND is run with those photos as further arguments, and
 must end its standard error with a line that starts with its median milliseconds a photo.
@@ -63,6 +63,10 @@ def show(name: str, value: str) -> None:
     print(f"{name:<28}{value}", flush=True)
 
 
+def speed(ms: float, peer_ms: float) -> str:
+    return f"{ms:.1f} ms" + (f", {peer_ms / ms:.1f} times faster" if peer_ms else "")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--work", type=Path, required=True)
@@ -71,6 +75,7 @@ def main() -> None:
     parser.add_argument("--truth", nargs="+", type=Path, required=True)
     parser.add_argument("--peer", metavar="COMMAND")
     parser.add_argument("--photos", type=int, default=100, help="how many photos to time")
+    parser.add_argument("--video", type=Path, help="a clip of a known object, to time tracking")
     options = parser.parse_args()
     work, first = ["--work", options.work], options.truth[0]
     lines = first.read_text(encoding="utf-8-sig").splitlines()
@@ -96,8 +101,17 @@ def main() -> None:
         batch = measure(*query, *photos)
         own_ms = statistics.median(json.loads(line)["ms"] for line in batch.output.splitlines())
         for kind, ms in (("median ms", own_ms), ("wall clock", 1e3 * batch.seconds / len(photos))):
-            show(f"{name}, {kind}", f"{ms:.1f} ms a photo" + (f", {peer_ms / ms:.1f} times faster" if peer_ms else ""))
+            show(f"{name}, {kind}", speed(ms, peer_ms))
         show(f"{name}, cold shell", f"{cold_s:.2f} s; a batch peaks at {batch.peak_mb:.0f} MB")
+
+    if options.video:
+        frames = [
+            json.loads(line) for line in measure(*COMMAND, "query", *work, "--json", options.video).output.splitlines()
+        ]
+        held = statistics.mean(bool(frame["detections"]) for frame in frames)
+        show(
+            "video, mean ms", f"{speed(statistics.mean(frame['ms'] for frame in frames), peer_ms)}; held in {held:.1%}"
+        )
 
     for truth in options.truth:
         print(f"\n{truth}\n{measure(*COMMAND, 'evaluate', *work, '--truth', truth).output}", end="")

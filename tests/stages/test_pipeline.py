@@ -15,7 +15,7 @@ from bovw_sft.stages import STAGES, ctds, tds, thresholds
 from bovw_sft.store.artifact import Artifact
 from bovw_sft.synthesis.artwork import make_page
 
-FEW_VIEWS = "[render]\nlearning.bends = 4\nvalidation.bends = 1\ndecoy.bends = 1\ntest.bends = 0\n"
+FEW_VIEWS = "render = {learning.bends = 4, validation.bends = 1, decoy.bends = 1, test.bends = 0}"
 
 
 def write_pages(folder, pages):
