@@ -32,6 +32,7 @@ Any **other** stage fills one artifact, in the main process:
   earlier stage's output may have changed wholly (a retrained vocabulary), so store what a reused part depends on.
 - `with run.scratch("draft") as draft: draft.save(...)` hands workers something large as `run.artifact("draft")`.
 - `with run.publish() as index: index.save(...)` replaces `index.h5`, which `open_artifact(path, "index")` reads.
+  That stage's module also has `published_ids(index)`.
 """
 
 from dataclasses import dataclass

@@ -56,9 +56,13 @@ class Changes:
         return f"PDF pages have moved to other ids: {', '.join(moves[:_MOVES_NAMED])}{more}" if moves else ""
 
     def refuse_shrinking(self, size_before: int) -> None:
-        gone = len(self.removed)
-        if gone > _MOST_GONE and gone > _MOST_GONE_SHARE * size_before:
-            raise UserError(
-                f"{gone} of the {size_before} objects are gone, such as {self.removed[0].path}, so nothing was "
-                "changed; check that the sources are mounted, or give --replace if they are meant to go"
-            )
+        refuse_losing([item.path for item in self.removed], size_before)
+
+
+def refuse_losing(gone: Sequence[str], size_before: int) -> None:
+    """Stop if so many objects are gone that it looks like an accident."""
+    if len(gone) > _MOST_GONE and len(gone) > _MOST_GONE_SHARE * size_before:
+        raise UserError(
+            f"{len(gone)} of the {size_before} objects are gone, such as {gone[0]}, so nothing was "
+            "changed; check that the sources are mounted, or give --replace if they are meant to go"
+        )

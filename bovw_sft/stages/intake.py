@@ -10,7 +10,7 @@ from bovw_sft.errors import UserError
 from bovw_sft.media.catalogue import Item, scan
 from bovw_sft.media.files import IMAGE_SUFFIXES, walk
 from bovw_sft.parallel import Workers
-from bovw_sft.stages.changes import Changes
+from bovw_sft.stages.changes import Changes, refuse_losing
 from bovw_sft.stages.context import Say
 from bovw_sft.stages.pages import copy_page, page_path
 from bovw_sft.stages.request import Request
@@ -85,16 +85,28 @@ def survey(folder: WorkFolder, request: Request, known: Catalogue, workers: Work
 
 
 def take_in(
-    folder: WorkFolder, request: Request, workers: Workers, say: Say, *, may_shrink: bool
+    folder: WorkFolder,
+    request: Request,
+    workers: Workers,
+    say: Say,
+    *,
+    may_shrink: bool,
+    published_ids: Callable[[], list[str]] = list,
 ) -> tuple[Catalogue, Changes, int]:
-    """Scan, copy the new pictures and store the catalogue. Also returns what changed, and how many files are bad."""
+    """Scan, copy the new pictures and store the catalogue. Also returns what changed, and how many files are bad.
+
+    `published_ids` are those of the index. They guard it where its catalogue is lost, or was never copied with it.
+    """
     known = Catalogue.stored(folder)
     found, problems = survey(folder, request, known, workers)
     for line in problems:
         say(line)
     _refuse_empty(found.items, request)
     changes = Changes.between(known.items, found.items)
-    if not may_shrink:
+    if not may_shrink and not known.items:
+        published = published_ids()
+        refuse_losing(sorted(set(published) - {item.id for item in found.items}), len(published))
+    elif not may_shrink:
         changes.refuse_shrinking(len(known.items))
     elif changes.removed:  # stored now, so that a run that is cut short resumes without --replace
         gone = {item.id for item in changes.removed}

@@ -35,6 +35,10 @@ def build(run: Run, out: Writer) -> None:
         index.save(Index(replace(model, decision=decision), _listing(run)))
 
 
+def published_ids(index: Artifact) -> list[str]:
+    return index.load(Listing, "listing").ids
+
+
 def _draft(run: Run) -> Model:
     vocabulary, tds = run.artifact("vocab").load(Vocabulary), run.artifact("tds")
     entries = [load_for_object(run.artifact("ctds"), "entries", Entry, subject) for subject in run.subjects]

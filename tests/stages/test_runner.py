@@ -201,6 +201,19 @@ def test_missing_empty_or_shrunken_sources_change_nothing(project):
     assert sorted(project.levels()) == ["10", "20", "30"]
 
 
+def test_an_index_without_its_catalogue_does_not_shrink_either(project):
+    share = write_pages(project.root / "share", range(100, 106))
+    project.train(share)
+    (project.work / "catalogue.h5").write_bytes(b"damaged")
+    for page in share.iterdir():
+        page.unlink()
+    with pytest.raises(UserError, match=r"6 of the 9 objects are gone, such as 100,.*--replace"):
+        project.train()
+    assert len(project.levels()) == 9
+    project.train(replace=True)
+    assert sorted(project.levels()) == ["10", "20", "30"]
+
+
 def test_replace_forgets_the_other_sources(project):
     project.train(write_pages(project.root / "other", [70]), replace=True)
     project.train()

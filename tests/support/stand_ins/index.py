@@ -17,3 +17,7 @@ def build(run, out):
     with run.publish() as index:
         index.save(Index([item.id for item, _ in rows], widths_mm, np.array([row for _, row in rows])))
         note(run.subjects[0], "thresholds")
+
+
+def published_ids(index):
+    return index.load(Index).ids
