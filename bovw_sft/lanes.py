@@ -1,9 +1,11 @@
 """Sharing the steps of one picture between threads. The results do not depend on how many there are."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
@@ -15,7 +17,12 @@ Result = TypeVar("Result")
 _MOST_LANES = 2  # a third of a query is serial, so further cores are better spent on other photos
 
 _state = threading.local()
-_helpers = ThreadPoolExecutor(available_cores(), "lane")  # its threads start when they are first needed
+
+
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """Each process has its own, since threads do not survive a fork. They start when they are first needed."""
+    return ThreadPoolExecutor(available_cores(), f"lane-{process}")
 
 
 def useful_lanes(cores: int | None = None) -> int:
@@ -37,7 +44,10 @@ def in_parts(function: Callable[[int, int], Result], count: int, fewest: int = 6
     """`function(start, end)` over consecutive parts of `range(count)`, none shorter than `fewest` but a sole one."""
     parts = max(min(_lanes(), count // fewest), 1)
     first, *rest = pairwise(count * n // parts for n in range(parts + 1))
-    others = [_helpers.submit(function, *bounds) for bounds in rest]
+    try:
+        others = [_helpers(os.getpid()).submit(function, *bounds) for bounds in rest]
+    except RuntimeError:  # Python stops the helpers when the main thread ends, though other threads may work on
+        return [function(*bounds) for bounds in (first, *rest)]
     return [function(*first), *(other.result() for other in others)]
 
 
