@@ -5,6 +5,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from bovw_sft.errors import UserError
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Everything that lets LLVM vectorise sums, but not the assumption that infinities and NaNs never occur.
@@ -14,9 +16,19 @@ _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "fastmath": _FAST_MATH
 
 def kernel(function: Function) -> Function:
     """Compile with numba, cached on disk. Kernels release the interpreter lock, so threads run them in parallel."""
-    return cast(Function, numba.njit(**_OPTIONS)(function))
+    return _compiled(function)
 
 
 def inlined(function: Function) -> Function:
     """A kernel that makes no array. It is merged into its callers, and spares them numba's reference counting."""
-    return cast(Function, numba.njit(**_OPTIONS, forceinline=True, _nrt=False)(function))
+    return _compiled(function, forceinline=True, _nrt=False)
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    try:
+        return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+    except RuntimeError as error:  # nothing is compiled yet, so only the search for a cache folder can fail
+        raise UserError(
+            "compiled code cannot be kept, since neither the installation nor ~/.cache is writable; "
+            "set NUMBA_CACHE_DIR to a folder that this user can write"
+        ) from error

@@ -1,0 +1,16 @@
+import subprocess
+import sys
+
+
+def test_a_user_who_can_write_nowhere_is_told_what_to_set(tmp_path):
+    (tmp_path / "loop.py").write_text("from bovw_sft.jit import kernel\n@kernel\ndef loop(): pass\n")
+    blocked = tmp_path / "__pycache__"
+    blocked.touch()  # not even root can make a folder here
+    script = "import bovw_sft\ntry: import loop\nexcept bovw_sft.UserError as error: print(error)"
+
+    def load(**environment):
+        options = {"cwd": tmp_path, "env": {"HOME": blocked, **environment}, "check": True, "text": True}
+        return subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, **options).stdout
+
+    assert "set NUMBA_CACHE_DIR" in load()
+    assert load(NUMBA_CACHE_DIR=tmp_path / "cache") == ""
