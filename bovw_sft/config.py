@@ -8,10 +8,11 @@ Count = Annotated[int, Field(ge=0)]
 Positive = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Pixels = Annotated[int, Field(ge=32, le=4096)]
+Split = Literal["learning", "validation", "decoy", "test"]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
 class ViewSettings(Section):
@@ -40,7 +41,7 @@ class RenderSettings(Section):
 class ExtractSettings(Section):
     extractor: Literal["tuned", "opencv"]
     contrast: Annotated[float, Field(gt=0, le=64)]
-    keypoints: Positive
+    keypoints: Annotated[int, Field(ge=1, le=10**6)]
     overlap: Share
 
 
@@ -54,7 +55,7 @@ class VocabSettings(Section):
 class TdsSettings(Section):
     discriminance: Annotated[list[list[Share]], Field(min_length=3, max_length=3)]
     repeatability: list[Share]
-    stability: list[Positive]
+    stability: list[Annotated[int, Field(ge=1, lt=2**16)]]
 
 
 class CtdsSettings(Section):

@@ -1,4 +1,4 @@
-"""Average precision, and the counting of right and wrong answers."""
+"""Average precision."""
 
 import numpy as np
 

@@ -4,17 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 
+from bovw_sft.config import Split
 from bovw_sft.geometry import Artwork, Camera, Surface
 from bovw_sft.media.images import decode_jpeg, encode_jpeg
 from bovw_sft.stages.context import Subject
 from bovw_sft.stages.pages import load_page
 from bovw_sft.store.artifact import Writer
-
-Split = Literal["learning", "validation", "decoy", "test"]
 
 _JPEG_QUALITY = 90  # what phone cameras use
 _TEST_BACKGROUND_STEP = 3  # every third background photo is held out for the test views

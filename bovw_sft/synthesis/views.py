@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Literal
 
 import numpy as np
 
-from bovw_sft.config import ViewSettings
+from bovw_sft.config import Split, ViewSettings
 from bovw_sft.geometry import Artwork, Surface, View
 from bovw_sft.synthesis.backgrounds import random_background
 from bovw_sft.synthesis.bends import KINDS, random_bend
@@ -20,8 +19,6 @@ from bovw_sft.synthesis.renderer import draw
 from bovw_sft.synthesis.shells import Shell
 from bovw_sft.synthesis.visibility import visible_share
 from bovw_sft.synthesis.wrinkles import wrinkled
-
-Split = Literal["learning", "validation", "decoy", "test"]
 
 _LEARNING_GREY = 128
 _LEARNING_MARGIN_PX = 12  # room for the descriptors of small keypoints at the object's border
