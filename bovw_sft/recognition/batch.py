@@ -18,6 +18,7 @@ from bovw_sft.parallel import Workers, available_cores, thread_map
 from bovw_sft.recognition.optics import GivenCamera
 from bovw_sft.recognition.published import Published
 from bovw_sft.results import Result, Unreadable
+from bovw_sft.store.artifact import suspecting_damage
 
 STANDARD_INPUT = "-"
 
@@ -86,8 +87,9 @@ class Batch:
                     return _answer_video(self._settings, task)  # runs when its turn comes, so no frames pile up
                 return list(cluster.map(work, [replace(task, path=task.path.absolute())])) if cluster else [work(task)]
 
-            for answers in thread_map(answer, self._tasks(), photos):
-                yield from answers
+            with suspecting_damage(self._index.path):
+                for answers in thread_map(answer, self._tasks(), photos):
+                    yield from answers
 
     def _tasks(self) -> Iterator[_Task | Unreadable]:
         for given in self._inputs:

@@ -24,6 +24,19 @@ class Model:
     gallery: Gallery
     decision: Decision
 
+    def addresses_are_sound(self) -> bool:
+        """Whether the numbers that kernels follow without checking all lie within their arrays."""
+        words, postings = self.vocabulary, self.inverted_file
+        return (
+            _divides(words.starts, len(words.branches), len(words))
+            and _divides(postings.starts, len(words), len(postings.codes))
+            and bool(postings.owners.view(np.uint32).max(initial=0) < len(self.gallery.extents))
+        )
+
+
+def _divides(starts: np.ndarray, parts: int, rows: int) -> bool:
+    return (len(starts), starts[0], starts[-1]) == (parts + 1, 0, rows) and bool((starts[:-1] <= starts[1:]).all())
+
 
 @dataclass(frozen=True)
 class Listing:

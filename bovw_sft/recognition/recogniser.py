@@ -24,7 +24,7 @@ from bovw_sft.recognition.optics import GivenCamera, fit_meshes, given_camera, l
 from bovw_sft.recognition.placement import Placement
 from bovw_sft.results import Detection, Mesh, PhotoCamera, Result
 from bovw_sft.shape.lens import Lens
-from bovw_sft.store.artifact import open_artifact
+from bovw_sft.store.artifact import open_artifact, suspecting_damage
 from bovw_sft.store.seal import DamagedError
 
 
@@ -39,11 +39,14 @@ def index_file(path: str | PathLike) -> Path:
 def open_index(path: str | PathLike) -> "Recogniser":
     """Open a work folder or its `index.h5`. The recogniser keeps that version when a newer one is published."""
     file = index_file(path)
-    with open_artifact(file, "index", verify=False) as stored:
+    with suspecting_damage(file), open_artifact(file, "index", verify=False) as stored:
         try:
-            return Recogniser(stored.load(Index, mapped=True))
+            index = stored.load(Index, mapped=True)
         except (KeyError, OSError, ValueError) as error:
             raise DamagedError(file) from error
+    if not index.model.addresses_are_sound():
+        raise DamagedError(file)
+    return Recogniser(index)
 
 
 class Recogniser:

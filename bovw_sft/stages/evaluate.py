@@ -18,11 +18,10 @@ from bovw_sft.recognition.published import Published
 from bovw_sft.recognition.recogniser import Recogniser
 from bovw_sft.recognition.trials import LEAST_VISIBLE
 from bovw_sft.stages.context import Say, Subject
-from bovw_sft.stages.intake import Catalogue
-from bovw_sft.stages.plan import Plan
+from bovw_sft.stages.plan import stored_plan
 from bovw_sft.stages.render import read_views
 from bovw_sft.stages.request import Request
-from bovw_sft.store.artifact import write_artifact
+from bovw_sft.store.artifact import suspecting_damage, write_artifact
 from bovw_sft.store.atomic import write_text
 from bovw_sft.store.folder import WorkFolder
 from bovw_sft.store.provenance import Provenance
@@ -67,7 +66,7 @@ def evaluate(work: Path, truth: Path | None, out: Path | None, workers: Workers,
     report = out / f"{EVALUATION}.json" if out else None
     if truth and report and report.resolve() == truth.resolve():
         raise UserError(f"{report} is the truth file, which the figures would replace; choose another --out")
-    with workers:
+    with workers, suspecting_damage(index.path):
         if truth:
             photos = _labelled_photos(truth, index.open(), say)
             judged = list(workers.map(partial(_judge_photo, index), photos, "evaluate"))
@@ -122,10 +121,9 @@ def _labelled_photos(truth: Path, recogniser: Recogniser, say: Say) -> list[Labe
 
 def _subjects(work: Path, recogniser: Recogniser) -> list[tuple[Subject, str]]:
     """Each picture, with its first id."""
-    folder, request, index = WorkFolder(work), Request.remembered(work), recogniser.index
-    if not request.sources:
+    if not Request.remembered(work).sources:
         raise UserError(f"{work} holds an index but no test views; give labelled photos with --truth")
-    subjects = Plan(folder, request, Catalogue.stored(folder)).subjects
+    subjects, index = stored_plan(WorkFolder(work)).subjects, recogniser.index
     if [subject.content for subject in subjects] != index.model.contents:
         raise UserError(f"the index in {work} is older than the catalogue; run `bovw-sft train --work {work}` first")
     if not subjects[0].config.render.test.views:

@@ -165,6 +165,18 @@ def open_artifact(path: Path, kind: str, *, verify: bool = True) -> Iterator[Rea
             yield Reader(root, file, seal)
 
 
+@contextmanager
+def suspecting_damage(path: Path) -> Iterator[None]:
+    """For work on an artifact that was not verified: if it fails, check every byte, so that damage is named as such."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception:
+        Artifact.at(path, verify=True)
+        raise
+
+
 @dataclass(frozen=True)
 class Artifact:
     """One version of an artifact. It is small and hashable, so workers can be sent it and cache what they load."""

@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 
 import cv2
+import h5py
 import numpy as np
 import pytest
 from PIL import Image
@@ -14,6 +15,7 @@ from scenes import CAMERA, DESK, SIZE_PX, border_error_px, photograph, sheet
 
 from bovw_sft.recognition.index import Index
 from bovw_sft.store.artifact import open_artifact, write_artifact
+from bovw_sft.store.seal import SEAL_BYTES
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +91,20 @@ def test_a_calibration_undoes_the_lens_distortion(trained, run, tmp_path):
 def test_mistakes_get_one_message(run, photos, arguments, status, message):
     result = run("query", photos, *arguments, status=status)
     assert message in result.stderr and not result.stdout
+
+
+@pytest.mark.parametrize(
+    "part", [None, "vocabulary/starts", "inverted_file/starts", "inverted_file/owners", "gallery/pictures/values"]
+)
+def test_a_damaged_index_is_named(trained, run, photos, tmp_path, part):
+    data = bytearray((trained.work / "index.h5").read_bytes())
+    with h5py.File(trained.work / "index.h5") as file:
+        array = file[f"model/{part}"] if part else None
+        start, size = (array.id.get_offset(), array.nbytes) if part else (SEAL_BYTES, 64)
+    data[start : start + size] = b"\x7f" * size
+    (tmp_path / "index.h5").write_bytes(data)
+    (line,) = run("query", photos, "--work", tmp_path, status=1).stderr.splitlines()
+    assert "index.h5 is damaged" in line
 
 
 def test_standard_input_is_answered_line_by_line_from_the_newest_index(trained, photos, tmp_path):
