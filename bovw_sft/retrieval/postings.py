@@ -30,8 +30,8 @@ def choose_postings(tracks: Tracks, vocabulary: Vocabulary, chosen_words: np.nda
 
     means, xy, axes = to_bytes(mean(reduced)), mean(tracks.regions.xy), mean(tracks.regions.axes)
     words = vocabulary.nearest(means)[0][:, 0]
-    worth = np.bincount(look, np.where(tracks.view == PAGE, _PAGE_VOTES, 1))
-    worth += np.bincount(tracks.track)[tracks.track[order[starts]]] / (tracks.views + 1)
+    votes = np.bincount(look, np.where(tracks.view == PAGE, _PAGE_VOTES, 1))
+    worth = votes + np.bincount(tracks.track)[tracks.track[order[starts]]] / (tracks.views + 1)
     if chosen_words is not None:
         worth *= np.where(np.isin(words, chosen_words), 1, _UNCHOSEN)
     octave = np.floor(np.log2(np.abs(np.linalg.det(axes)) + 1e-12) / 2)
