@@ -1,7 +1,6 @@
 """The vocab stage: visual words from the descriptors of the complete keypoints."""
 
-import hashlib
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import partial
 
 import numpy as np
@@ -11,6 +10,7 @@ from bovw_sft.retrieval.vocabulary import Vocabulary
 from bovw_sft.stages.context import Run, Subject
 from bovw_sft.stages.reuse import Lineage
 from bovw_sft.store.artifact import Writer
+from bovw_sft.store.seal import digest
 
 _KEYPOINTS_A_WORD = 90  # about 50 postings, which balances finding a word against scanning its list
 _MOST_WORDS = 2**17
@@ -29,12 +29,13 @@ def build(run: Run, out: Writer) -> None:
     contents = [subject.content for subject in run.subjects]
     origin = run.previous.load(_Origin, "origin") if run.previous else _Origin([])
     if run.previous and _OUTGROWN * len(set(origin.contents).intersection(contents)) > len(contents):
-        vocabulary = run.previous.load(Vocabulary)
+        vocabulary, lineage = run.previous.load(Vocabulary), run.previous.load(Lineage, "lineage")
     else:
         vocabulary, origin = _learn(run), _Origin(contents)
+        lineage = Lineage(digest(b"".join(array.tobytes() for array in astuple(vocabulary))))
     out.save(vocabulary)
     out.save(origin, "origin")
-    out.save(Lineage(hashlib.sha256(vocabulary.words.data).hexdigest()), "lineage")
+    out.save(lineage, "lineage")
 
 
 def _learn(run: Run) -> Vocabulary:
