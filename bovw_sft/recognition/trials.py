@@ -1,6 +1,7 @@
 """Trials: verifications on synthetic views, where it is known which answers are right."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ from bovw_sft.sft.evidence import Evidence
 LEAST_VISIBLE = 0.25  # an object of which less shows need not be found
 _IN_PLACE = 0.1  # of the long side: how far a right fit may be from the truth
 _COSINE_RIVALS = 2
+_TWIN_GAP = 1.0  # in log-odds; two files of one page fit a view within about half of this
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,9 @@ class Trials:
 
 def run_trials(matcher: Matcher, content: str, views: Iterable[TrialView]) -> Trials:
     """Query with each view of one object. A look-alike that is verified there counts as wrong even if it loses to the
-    true page, since it would have won had that page been a stranger."""
+    true page, since it would have won had that page been a stranger. The object's twins do not count."""
     contents = matcher.model.contents
-    own, rows, sizes_px = bisect_left(contents, content), [], []
+    own, rows, sizes_px, contests = bisect_left(contents, content), [], [], []
     for at, view in enumerate(views):
         shows = not view.decoy and view.visible >= LEAST_VISIBLE
         if not view.decoy:
@@ -55,12 +57,16 @@ def run_trials(matcher: Matcher, content: str, views: Iterable[TrialView]) -> Tr
         tried = [c for c in candidates if c.number != own or view.decoy]
         placed = [c for c in candidates if c.number == own and shows and _in_place(c, view, matcher)]
         right = max(placed, key=lambda c: c.odds, default=None)
+        if right and right.accepted:
+            contests.append({c.number for c in tried if c.accepted and c.odds > right.odds - _TWIN_GAP})
         for c in [*tried, right] if right else tried:
             score = c.support if retrieval is None else retrieval[c.number]
             staged = c is not right and (
                 c.number == own or (right is not None and are_rivals(right, c, view.grey.shape))
             )
             rows.append((at, contents[c.number], c is right, staged, score, c.fit.evidence))
+    twins = {contents[number] for number in _twins(contests)}
+    rows = [row for row in rows if row[1] not in twins]
     view_numbers, names, rights, staging, scores, evidence = zip(*rows, strict=True) if rows else [()] * 6
     return Trials(
         np.array(view_numbers, np.int64),
@@ -71,6 +77,15 @@ def run_trials(matcher: Matcher, content: str, views: Iterable[TrialView]) -> Tr
         np.array(evidence, float).reshape(-1, len(Evidence._fields)),
         np.array(sizes_px, float),
     )
+
+
+def _twins(contests: list[set[int]]) -> list[int]:
+    """The objects that fit most of the views as well as the true page does, given those that do so in each view.
+
+    They are that page in another file, size or trim. To call them wrong would teach that no fit can be trusted.
+    """
+    ties = Counter(number for contest in contests for number in contest)
+    return [number for number, count in ties.items() if 2 * count > len(contests)]
 
 
 def _verify(matcher: Matcher, own: int, view: TrialView) -> tuple[list[Candidate], np.ndarray | None]:

@@ -16,6 +16,7 @@ from bovw_sft.store.artifact import Artifact
 from bovw_sft.synthesis.artwork import make_page
 
 FEW_VIEWS = "render = {learning.bends = 4, validation.bends = 1, decoy.bends = 1, test.bends = 0}"
+NO_VIEWS = "render = {learning.bends = 0, validation.bends = 0, decoy.bends = 0, test.bends = 0}"
 
 
 def write_pages(folder, pages):
@@ -81,7 +82,7 @@ def test_a_lost_artifact_is_rebuilt_to_the_same_index(trained, run, tmp_path, st
 
 def test_an_outgrown_vocabulary_gives_the_index_of_a_fresh_training(trained, run, tmp_path):
     # A sole word lies at the origin whatever it is learned from, so only the projection tells two vocabularies apart.
-    (tmp_path / "few.toml").write_text(FEW_VIEWS.replace("4", "0").replace("1", "0") + "[vocab]\nwords = 1\n")
+    (tmp_path / "few.toml").write_text(NO_VIEWS + "\nvocab.words = 1")
     for kind, work in [("comic", "grown"), ("map", "grown"), ("map", "fresh")]:
         pages = write_pages(tmp_path / "pages", {kind: trained.pages[kind].rgb[::3, ::3]})
         run("train", pages, "--work", tmp_path / work, "--config", tmp_path / "few.toml", "--jobs", 1)
@@ -92,3 +93,24 @@ def test_an_outgrown_vocabulary_gives_the_index_of_a_fresh_training(trained, run
 def test_the_index_names_its_objects(trained):
     ids = thresholds.published_ids(Artifact.at(trained.work / "index.h5"))
     assert sorted(ids) == ["../карта", "comic", "comic-reprint", "cover", "poster"]
+
+
+def test_a_page_without_a_single_keypoint_stops_nothing(trained, run, tmp_path):
+    (tmp_path / "none.toml").write_text(NO_VIEWS)
+    options = ["--work", tmp_path / "work", "--config", tmp_path / "none.toml", "--jobs", 1]
+    run("train", write_pages(tmp_path / "pages", {"blank": np.full((300, 200), 255, np.uint8)}), *options)
+    assert found(tmp_path / "work", trained.pages["map"]) == []
+    run("train", write_pages(tmp_path / "pages", {"map": trained.pages["map"].rgb}), *options)
+    assert found(tmp_path / "work", trained.pages["map"]) == ["map"]
+
+
+def test_pages_that_are_there_in_two_files_spoil_no_answer(trained, run, tmp_path):
+    comic, poster = trained.pages["comic"].rgb, trained.pages["poster"].rgb
+    files = {"comic": comic, "comic-trimmed": comic[20:-20, 20:-20], "poster": poster, "map": trained.pages["map"].rgb}
+    pages = write_pages(tmp_path / "pages", files)
+    Image.fromarray(poster).save(pages / "poster-web.jpg", quality=80)
+    (tmp_path / "few.toml").write_text(FEW_VIEWS.replace("validation.bends = 1", "validation.bends = 3"))
+    run("train", pages, "--work", tmp_path / "work", "--config", tmp_path / "few.toml", "--jobs", 1)
+    for kind in ("comic", "poster", "map"):
+        assert [name.split("-")[0] for name in found(tmp_path / "work", trained.pages[kind])] == [kind]
+    assert found(tmp_path / "work", trained.pages["article"]) == []
