@@ -20,11 +20,14 @@ class Lineage:
 
 
 def for_each_object(
-    run: Run, out: Writer, group: str, cls: type[Record], work: Callable[[Subject], Record]
+    run: Run, out: Writer, group: str, cls: type[Record], work: Callable[[Subject], Record], basis: str = ""
 ) -> Iterator[Record]:
-    """Yield each subject's record and store it in `group`. Only those that the last run lacks are worked out."""
+    """Yield each subject's record and store it in `group`. Only those that the last run lacks are worked out.
+
+    `basis` names whatever else the records hold for, besides the vocabulary.
+    """
     with run.artifact("vocab").open(verify=False) as stored:
-        lineage = stored.load(Lineage, "lineage")
+        lineage = Lineage(stored.load(Lineage, "lineage").vocabulary + basis)
     out.save(lineage, "lineage")
     with ExitStack() as stack:
         old = stack.enter_context(run.previous.open()) if run.previous else None

@@ -28,7 +28,9 @@ def build(run: Run, out: Writer) -> None:
     model = _draft(run)
     with run.scratch("draft") as draft:
         draft.save(model)
-    trials = list(for_each_object(run, out, "trials", Trials, partial(_try, run.artifact("draft"))))
+    # Any new page moves every cosine, through the IDF.
+    basis = run.artifact("tds").seal.checksum if model.combined_set else ""
+    trials = list(for_each_object(run, out, "trials", Trials, partial(_try, run.artifact("draft")), basis))
     decision = learn_decision(trials, model.contents, run.config)
     out.save(decision)
     with run.publish() as index:

@@ -114,3 +114,19 @@ def test_pages_that_are_there_in_two_files_spoil_no_answer(trained, run, tmp_pat
     for kind in ("comic", "poster", "map"):
         assert [name.split("-")[0] for name in found(tmp_path / "work", trained.pages[kind])] == [kind]
     assert found(tmp_path / "work", trained.pages["article"]) == []
+
+
+def test_thresholds_on_cosines_follow_a_changed_catalogue(trained, run, tmp_path):
+    settings = "query.ranking = 'cosine'\nthresholds.rule = 'true-positives'\nvocab.words = 2000\n"
+    views = NO_VIEWS.replace("validation.bends = 0", "validation = {bends = 1, min_size_px = 500, degradation = 0.0}")
+    (tmp_path / "cosine.toml").write_text(settings + views)
+
+    def thresholds_after(*kinds):
+        pages = write_pages(tmp_path / "pages", {kind: trained.pages[kind].rgb for kind in kinds})
+        run("train", pages, "--work", tmp_path / "work", "--config", tmp_path / "cosine.toml", "--jobs", 1)
+        return bovw_sft.open_index(tmp_path / "work").index.model.decision.retrieval.tolist()
+
+    thresholds_after("comic", "map")
+    grown = thresholds_after("poster")
+    (tmp_path / "work" / "thresholds.h5").unlink()
+    assert min(grown) > 0 and grown == thresholds_after()
