@@ -9,9 +9,10 @@ from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+intrinsic: Any = extending.intrinsic  # its own annotations forget that callers leave out the first argument
 
 BLOCK = 64  # dimensions that one sum covers
 CODE_STEP = 5  # a four-bit code stands for so many times its value
@@ -56,13 +57,13 @@ def _squares(builder: Any, gaps: Any) -> Any:
 
 
 def _plain_gaps(context: Any, builder: Any, kinds: Any, values: Any, skip: Any) -> Any:
-    first = _load(context, builder, kinds[0], *values[:2], _I8, BLOCK)
+    first = _load(context, builder, kinds[0], values[0], values[1], _I8, BLOCK)
     second = _load(context, builder, kinds[2], values[2], builder.add(values[3], skip), _I8, BLOCK)
     return builder.sub(*(builder.sext(vector, ir.VectorType(_I16, BLOCK)) for vector in (first, second)))
 
 
 def _code_gaps(context: Any, builder: Any, kinds: Any, values: Any, skip: Any) -> Any:
-    wanted = _load(context, builder, kinds[0], *values[:2], _I16, BLOCK)
+    wanted = _load(context, builder, kinds[0], values[0], values[1], _I16, BLOCK)
     packed = _load(context, builder, kinds[2], values[2], builder.add(values[3], skip), _I8, BLOCK // 2)
     packed = builder.zext(packed, ir.VectorType(_I16, BLOCK // 2))
     low = builder.and_(packed, _splat(_I16, 15, BLOCK // 2))

@@ -107,4 +107,4 @@ def _in_place(candidate: Candidate, view: TrialView, matcher: Matcher) -> bool:
     fit = candidate.fit
     frames = np.column_stack([fit.pixels, np.ones_like(fit.pixels)])
     rows, truth = back_project(frames, view.surface, view.camera, matcher.model.gallery.extent(candidate.number))
-    return 2 * np.count_nonzero(np.linalg.norm(truth.xy - fit.xy[rows], axis=1) < _IN_PLACE) > len(frames)
+    return bool(2 * np.count_nonzero(np.linalg.norm(truth.xy - fit.xy[rows], axis=1) < _IN_PLACE) > len(frames))

@@ -60,7 +60,7 @@ def _group_looks(reduced: np.ndarray, track: np.ndarray, by_track: np.ndarray) -
         for other in range(first, count):
             distance = squared_distance(reduced, row, means, other)
             if distance < closest:
-                group, closest = other, distance
+                group, closest = np.int64(other), distance
         if group == count:
             count += 1
         look[row] = group

@@ -35,7 +35,7 @@ def squared_distance(vectors: np.ndarray, vector: int, rows: np.ndarray, row: in
 
 @inlined
 def scan(
-    closest: Any, vectors: np.ndarray, vector: int, rows: np.ndarray, start: int, end: int, scratch: np.ndarray
+    closest: Any, vectors: np.ndarray, vector: Any, rows: np.ndarray, start: Any, end: int, scratch: np.ndarray
 ) -> Any:
     """The list `closest`, with whichever of `rows[start:end]` belong in it."""
     for first in range(start, end, _BATCH):

@@ -83,7 +83,8 @@ def align(
     belief = warp.columns, warp.mean, warp.covariance
     own, seen = _align(photo, template, corners, xy, (unit[0], unit[1]), *belief, known_xy.astype(np.float64))
     pixels = np.ascontiguousarray(seen[:, _X : _Y + 1])
-    return Patches(xy, stride_px / side_px, *own.T, *seen.T[:_X], pixels, *seen.T[_SCALE:])
+    columns = *own.T, *seen.T[:_X], pixels, *seen.T[_SCALE:]
+    return Patches(xy, stride_px / side_px, *columns)
 
 
 @lru_cache(maxsize=1024)

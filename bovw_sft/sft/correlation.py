@@ -29,7 +29,7 @@ def take_gradients(window: np.ndarray, side: int, out: np.ndarray) -> None:
 
 
 @inlined
-def structure(gradients: np.ndarray) -> tuple[float, float, float]:
+def structure(gradients: np.ndarray) -> tuple[np.floating, np.floating, np.floating]:
     """The mean of gx gx, gx gy and gy gy over the patch in the top left corner."""
     xx = xy = yy = np.float32(0)
     for y in range(PATCH):

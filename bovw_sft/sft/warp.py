@@ -100,7 +100,7 @@ def uncertainty(columns: int, covariance: np.ndarray, first: int, weights: np.nd
             xx += weight * covariance[row, column]
             xy += weight * covariance[row, count + column]
             yy += weight * covariance[count + row, count + column]
-    return max(xx, 0.0), float(xy), max(yy, 0.0)
+    return max(xx, 0.0), float(xy), max(yy, 0.0)  # type: ignore[return-value]
 
 
 @kernel
