@@ -81,13 +81,14 @@ def test_a_lost_artifact_is_rebuilt_to_the_same_index(trained, run, tmp_path, st
 
 
 def test_an_outgrown_vocabulary_gives_the_index_of_a_fresh_training(trained, run, tmp_path):
-    # A sole word lies at the origin whatever it is learned from, so only the projection tells two vocabularies apart.
-    (tmp_path / "few.toml").write_text(NO_VIEWS + "\nvocab.words = 1")
+    # A sole word lies at the origin if it is learned from few points, so only the projection tells them apart.
+    (tmp_path / "few.toml").write_text(NO_VIEWS + "\nvocab = {words = 1, tree = false}")
     for kind, work in [("comic", "grown"), ("map", "grown"), ("map", "fresh")]:
-        pages = write_pages(tmp_path / "pages", {kind: trained.pages[kind].rgb[::3, ::3]})
+        pages = write_pages(tmp_path / "pages", {kind: trained.pages[kind].rgb[::32, ::32]})
         run("train", pages, "--work", tmp_path / work, "--config", tmp_path / "few.toml", "--jobs", 1)
+        assert not bovw_sft.open_index(tmp_path / work).index.model.vocabulary.words.any()
     grown, fresh = (bovw_sft.open_index(tmp_path / work).index.model.inverted_file for work in ("grown", "fresh"))
-    np.testing.assert_array_equal(grown.codes, fresh.codes)
+    assert len(fresh.codes) > 0 and np.array_equal(grown.codes, fresh.codes)
 
 
 def test_the_index_names_its_objects(trained):
