@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Train on a catalogue and measure time, memory, size and accuracy through the command line. Run it on a quiet machine.
 
-    benchmark.py --work DIR [--train SOURCE...] [--config NAME|FILE] --truth truth.jsonl... [--video FILE] [--peer COMMAND]
+    benchmark.py --work DIR --truth truth.jsonl... [--train SOURCE...] [--video FILE] [--peer COMMAND]
 
 The first truth file's photos are the ones that are timed. COMMAND is run with those photos as further arguments, and
 must end its standard error with a line that starts with its median milliseconds a photo.

@@ -32,15 +32,16 @@ class Evidence(NamedTuple):
     forgery: float = 0.0  # share of all detail where the paper seems the same but the print is plainly other
     hidden: float = 0.0  # share of the textured patches that seem covered: not found, and of another brightness
     coarse: float = 0.0  # the agreement at an earlier, coarser look, which wrinkles and blur spoil less
+    overrun: float = 0.0  # share of the page's border, near what was found, at which the photo shows no edge
 
 
-def weigh(patches: Patches, inlier_xy: np.ndarray, coarse: Evidence | None = None) -> Evidence:
+def weigh(patches: Patches, inlier_xy: np.ndarray, coarse: Evidence | None = None, overrun: float = 0.0) -> Evidence:
     """The evidence of one look at the page, given where its inliers are (N, 2)."""
     page = patches.page_contrast, patches.page_brightness, patches.isotropy
     photo = patches.correlation, patches.contrast, patches.brightness, patches.scale, patches.squash
     near = max(_NEAR, 1.5 * patches.spacing)
     measures = _weigh(patches.xy, np.array(page), np.array(photo), inlier_xy.astype(np.float64), near)
-    return Evidence._make((np.log1p(len(inlier_xy)), *measures, coarse.agreement if coarse else measures[1]))
+    return Evidence._make((np.log1p(len(inlier_xy)), *measures, coarse.agreement if coarse else measures[1], overrun))
 
 
 @kernel

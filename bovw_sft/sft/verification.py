@@ -8,6 +8,7 @@ import numpy as np
 from bovw_sft.features.matches import Matches
 from bovw_sft.features.seeds import Seed
 from bovw_sft.sft.alignment import Mipmap, Patches, align
+from bovw_sft.sft.border import overrun
 from bovw_sft.sft.correlation import PATCH
 from bovw_sft.sft.evidence import Evidence, weigh
 from bovw_sft.sft.outliers import grow_folded_warp, grow_warp
@@ -61,7 +62,10 @@ def check_appearance(
     picture: Callable[[], np.ndarray],
     look: Callable[..., Patches] = align,
 ) -> Fit | None:
-    """Refine a fit by the grey page, first as a thumbnail and then finely. None if the two look nothing alike."""
+    """Refine a fit by the grey page, first as a thumbnail and then finely. None if the two look nothing alike.
+
+    An object that is not a whole rectangle brings its own `look`, and its border is not checked.
+    """
     inliers = len(fit.xy)
     if inliers < _FEWEST_INLIERS:
         return None
@@ -77,7 +81,9 @@ def check_appearance(
     if not fine.found.any():
         return None
     xy, pixels = np.concatenate([fit.xy, fine.xy[fine.found]]), np.concatenate([fit.pixels, fine.pixels[fine.found]])
-    return Fit(fit.warp, fit.inliers, xy, pixels, fine.spacing * size_px, weigh(fine, fit.xy, glance))
+    extent = np.array(thumbnail.shape[::-1]) / max(thumbnail.shape)
+    unbounded = overrun(photo, fit.warp, extent, xy) if look is align else 0.0
+    return Fit(fit.warp, fit.inliers, xy, pixels, fine.spacing * size_px, weigh(fine, fit.xy, glance, unbounded))
 
 
 def _size_px(warp: Warp, xy: np.ndarray) -> float:

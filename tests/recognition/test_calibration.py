@@ -3,7 +3,7 @@ import pytest
 
 from bovw_sft.config_file import load_config
 from bovw_sft.recognition.calibration import learn_decision
-from bovw_sft.recognition.decision import fit_weights, probability
+from bovw_sft.recognition.decision import fit_weights, prior_weights, probability, terms
 from bovw_sft.recognition.trials import Trials
 from bovw_sft.sft.evidence import Evidence
 
@@ -21,9 +21,10 @@ def trials(rows):
 
 def test_logistic_regression_recovers_known_odds():
     rng = np.random.default_rng(0)
-    evidence = rng.normal(size=(20_000, 2))
-    right = rng.random(20_000) < probability(-1 + evidence @ [2, -0.5])
-    assert fit_weights(evidence, right, np.ones(20_000), np.zeros(3)) == pytest.approx([-1, 2, -0.5], abs=0.08)
+    evidence = np.array(POOR) + rng.random((20_000, len(POOR))) * (np.array(GOOD) - POOR)
+    true = probability(-3 + 8 * evidence[:, 2] - 12 * (evidence[:, 2] - 0.5) * (evidence[:, 4] - 0.6))
+    weights = fit_weights(evidence, rng.random(20_000) < true, np.ones(20_000), prior_weights(True))
+    assert np.abs(probability(terms(evidence) @ weights) - true).mean() < 0.03
 
 
 def test_the_papers_thresholds_each_keep_nine_views_in_ten():
