@@ -31,7 +31,7 @@ class Photo:
 def read_photo(path: Path | str, *, colour: bool = False, max_side_px: int | None = None) -> Photo:
     """Read an image file, or raise UnreadableError. A larger picture is reduced to 75 to 100% of `max_side_px`."""
     with open_image(path) as image:
-        return _develop(image, colour, max_side_px, LEAST_SHARE)[0]
+        return develop(image, colour, max_side_px, LEAST_SHARE)[0]
 
 
 def read_cutout(path: Path | str, max_side_px: int) -> tuple[np.ndarray, np.ndarray | None]:
@@ -42,7 +42,7 @@ def read_cutout(path: Path | str, max_side_px: int) -> tuple[np.ndarray, np.ndar
 
 def cutout_of(image: Image.Image, max_side_px: int) -> tuple[np.ndarray, np.ndarray | None]:
     """As `read_cutout`, for an image that is open."""
-    photo, alpha = _develop(image, True, max_side_px, 1.0)
+    photo, alpha = develop(image, True, max_side_px, 1.0)
     return photo.pixels, np.array(alpha) if alpha is not None and _is_cutout(alpha) else None
 
 
@@ -56,7 +56,7 @@ def photo_from_array(array: np.ndarray, *, colour: bool = False, max_side_px: in
             f"an array of {array.dtype} with shape {array.shape} is not a picture; "
             "give numbers with shape (H, W), (H, W, 3) or (H, W, 4)"
         )
-    return _develop(Image.fromarray(tones.to_bytes(array)), colour, max_side_px, LEAST_SHARE)[0]
+    return develop(Image.fromarray(tones.to_bytes(array)), colour, max_side_px, LEAST_SHARE)[0]
 
 
 def encode_jpeg(pixels: np.ndarray, quality: int) -> bytes:
@@ -88,7 +88,7 @@ def find_images(paths: Iterable[Path | str], exclude: Path | None = None) -> Ite
             yield path
 
 
-def _develop(
+def develop(
     image: Image.Image, colour: bool, max_side_px: int | None, least_share: float
 ) -> tuple[Photo, Image.Image | None]:
     """The photo and its alpha. Pixels are reduced first, so that the other steps have few to work on."""

@@ -7,9 +7,11 @@ import numpy as np
 from bovw_sft.config import Config
 from bovw_sft.recognition.decision import Decision, fit_weights, prior_weights
 from bovw_sft.recognition.trials import Trials
+from bovw_sft.sft.evidence import Evidence
 
 _LEAST_SUPPORT = 1.2  # about four ordinary matches that agree; chance gives less in every photo
-_STAGED_SHARE = 0.15  # trials meet unknown look-alikes far more often than users do, so each counts for less
+_STAGED_SHARE = 0.3  # trials meet unknown look-alikes far more often than users do, so each counts for less
+_BORDERLESS_SHARE = 0.15
 _RETRIEVAL_LOSS = 0.002  # share of the right answers that the retrieval threshold may cost, to save time
 _MOST_CAUTION = 1.5  # log-odds by which an object's own false detections may raise its threshold
 _FEWEST_INLIERS = 6  # any three matches fit a warp
@@ -30,7 +32,12 @@ def learn_decision(trials: Sequence[Trials], contents: Sequence[str], config: Co
         np.concatenate([getattr(it, name) for it in trials]) for name in ("evidence", "right", "staged", "retrieval")
     )
     shares = np.where(staged, _STAGED_SHARE, 1.0)
-    decision = Decision(fit_weights(evidence, right, shares, first.weights), first.retrieval, first.verification)
+    # Synthetic pages always stand out from their ground. So each trial also counts as if its border were invisible,
+    # as it is on a white table or when the artwork is a crop, whether the answer is right or wrong.
+    borderless = evidence.copy()
+    borderless[:, Evidence._fields.index("overrun")] = np.random.default_rng(0).uniform(0.3, 0.95, len(evidence))
+    both = np.vstack([evidence, borderless]), np.tile(right, 2), np.r_[shares, _BORDERLESS_SHARE * shares]
+    decision = Decision(fit_weights(*both, first.weights), first.retrieval, first.verification)
     excess = decision.odds(evidence) - np.log(config.thresholds.false_detection_cost)
     decision.verification[:] = np.log(config.thresholds.false_detection_cost)
 

@@ -8,11 +8,12 @@ from bovw_sft.blas import one_blas_thread
 from bovw_sft.sft.evidence import Evidence
 
 # Before anything is learned about a catalogue, the log-odds are a constant and a weight for each kind of evidence.
-_PRIOR = (-11.0, *Evidence(-0.3, 1.3, 2.0, 2.0, 0.5, -1.5, -2.0, 0.0, 3.0, 2.0, 4.0, -2.0, 1.0, 3.0, -2.0))
+# These are rounded from fits to synthetic views of printed pages.
+_PRIOR = (-11.3, *Evidence(-0.5, 1.5, 1.5, 2.3, -1.8, -0.7, -2.2, 1.0, 3.0, 4.5, 3.7, -0.5, 2.5, 3.0, -1.2, -0.5))
 # Products of two kinds start at no weight. They let a catalogue learn, say, that wrinkles and occlusion each spoil a
 # page in their own way. They are taken about a doubtful fit, in units of how much each kind varies between fits.
-_DOUBTFUL = np.array(Evidence(3.0, 4.0, 0.45, 0.6, 0.7, 0.25, 0.15, 0.8, 1.0, 0.4, 0.75, 0.4, 0.2, 0.45, 0.2))
-_SPREAD = np.array(Evidence(1.1, 1.0, 0.3, 0.3, 0.2, 0.2, 0.2, 0.17, 0.17, 0.27, 0.15, 0.3, 0.17, 0.3, 0.2))
+_DOUBTFUL = np.array(Evidence(3.0, 4.0, 0.45, 0.6, 0.7, 0.25, 0.15, 0.8, 1.0, 0.4, 0.75, 0.4, 0.2, 0.45, 0.2, -0.4))
+_SPREAD = np.array(Evidence(1.1, 1.0, 0.3, 0.3, 0.2, 0.2, 0.2, 0.17, 0.17, 0.27, 0.15, 0.3, 0.17, 0.3, 0.2, 0.4))
 _FIRST, _SECOND = np.triu_indices(len(Evidence._fields))
 # How firmly each weight is held to its prior: a catalogue of one page keeps it, and a large one overrules it.
 _PRECISION = np.r_[np.ones(len(_PRIOR)), np.full(len(_FIRST), 8.0)]

@@ -14,6 +14,7 @@ from bovw_sft.sft.verification import Fit
 _CELL_PX = 8
 _RIVAL_SUPPORT = 0.3  # of an accepted page's support: what a look-alike needs to be tried on the same pixels
 _TAKEN = 0.5  # share of a fit's points on another's pixels from which the two are rivals
+_SAME_PLACE = 0.03  # of the page's long side
 _ATTEMPTS = 2  # failures of one object, whose best seed may be a false one
 
 
@@ -95,12 +96,12 @@ def winners(candidates: Iterable[Candidate], shape: tuple[int, ...]) -> list[Can
     """The accepted candidates, best first, less those whose pixels a better one explains."""
     territory = Territory(shape)
     kept: list[Candidate] = []
-    for candidate in sorted((c for c in candidates if c.accepted), key=lambda c: -c.odds):
+    for candidate in sorted((c for c in candidates if c.accepted), key=lambda c: -c.fit.evidence.merit):
         same_sheet = any(other.number == candidate.number and _coincide(other.fit, candidate.fit) for other in kept)
         if not same_sheet and territory.at(candidate.fit.pixels).mean() < _TAKEN:
             territory.claim(candidate.fit, 1)
             kept.append(candidate)
-    return kept
+    return sorted(kept, key=lambda c: -c.odds)
 
 
 def are_rivals(first: Candidate, second: Candidate, shape: tuple[int, ...]) -> bool:
@@ -113,4 +114,12 @@ def are_rivals(first: Candidate, second: Candidate, shape: tuple[int, ...]) -> b
 def _coincide(first: Fit, second: Fit) -> bool:
     """Whether two fits of one page are two parts of one sheet, as on either side of a fold, rather than two copies."""
     gap_px = np.median(np.linalg.norm(first.warp(second.xy) - second.pixels, axis=1))
-    return bool(gap_px < 0.25 * np.ptp(first.pixels, axis=0).max())
+    if gap_px < 0.25 * np.ptp(first.pixels, axis=0).max():
+        return True
+    # Or they show different parts of the page, no farther apart than a sheet that cannot stretch allows.
+    shown_twice = (np.abs(second.xy[:, None] - first.xy).max(axis=2).min(axis=1) < _SAME_PLACE).mean()
+    size_px = np.sqrt(first.pixels.var(axis=0).sum() / (first.xy.var(axis=0).sum() + 1e-9))
+    apart_px = np.linalg.norm(first.pixels.mean(axis=0) - second.pixels.mean(axis=0))
+    return bool(
+        shown_twice < _TAKEN and apart_px < 1.3 * size_px * np.linalg.norm(first.xy.mean(0) - second.xy.mean(0))
+    )

@@ -30,12 +30,16 @@ class TrialView:
     visible: float
     decoy: bool
 
+    @property
+    def size_px(self) -> float:
+        return float(np.ptp(self.camera.project(self.surface.xyz_mm), axis=0).max())
+
 
 @dataclass(frozen=True)
 class Trials:
     """The verifications on one object's validation and decoy views. Arrays are (T,) unless stated."""
 
-    view: np.ndarray  # int64, the validation views first
+    view: np.ndarray  # int64
     candidate: list[str]  # the content hash of the object that was tried
     right: np.ndarray  # bool; at most one a view
     staged: np.ndarray  # bool: a decoy, or a rival that would be wrong only if the true page were a stranger
@@ -52,7 +56,7 @@ def run_trials(matcher: Matcher, content: str, views: Iterable[TrialView]) -> Tr
     for at, view in enumerate(views):
         shows = not view.decoy and view.visible >= LEAST_VISIBLE
         if not view.decoy:
-            sizes_px.append(shows * np.ptp(view.camera.project(view.surface.xyz_mm), axis=0).max())
+            sizes_px.append(shows * view.size_px)
         candidates, retrieval = _verify(matcher, own, view)
         tried = [c for c in candidates if c.number != own or view.decoy]
         placed = [c for c in candidates if c.number == own and shows and _in_place(c, view, matcher)]

@@ -33,15 +33,22 @@ class Evidence(NamedTuple):
     hidden: float = 0.0  # share of the textured patches that seem covered: not found, and of another brightness
     coarse: float = 0.0  # the agreement at an earlier, coarser look, which wrinkles and blur spoil less
     overrun: float = 0.0  # share of the page's border, near what was found, at which the photo shows no edge
+    size: float = 0.0  # logarithm of the page's relative size in the photo: a small page gives little of everything
+
+    @property
+    def merit(self) -> float:
+        """How wholly the page agrees, for comparing pages on the same pixels, where blur and wrinkles are equal."""
+        for_it = self.agreement + self.sharpness + 0.5 * self.spread + 0.15 * self.inliers
+        return for_it - 0.5 * (self.forgery + self.overrun)
 
 
-def weigh(patches: Patches, inlier_xy: np.ndarray, coarse: Evidence | None = None, overrun: float = 0.0) -> Evidence:
-    """The evidence of one look at the page, given where its inliers are (N, 2)."""
+def weigh(patches: Patches, inlier_xy: np.ndarray, coarse: Evidence | None = None) -> Evidence:
+    """The evidence of one look at the page, given where its inliers are (N, 2). Border and size are left out."""
     page = patches.page_contrast, patches.page_brightness, patches.isotropy
     photo = patches.correlation, patches.contrast, patches.brightness, patches.scale, patches.squash
     near = max(_NEAR, 1.5 * patches.spacing)
     measures = _weigh(patches.xy, np.array(page), np.array(photo), inlier_xy.astype(np.float64), near)
-    return Evidence._make((np.log1p(len(inlier_xy)), *measures, coarse.agreement if coarse else measures[1], overrun))
+    return Evidence._make((np.log1p(len(inlier_xy)), *measures, coarse.agreement if coarse else measures[1], 0.0, 0.0))
 
 
 @kernel

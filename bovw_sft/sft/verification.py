@@ -17,6 +17,7 @@ from bovw_sft.sft.warp import Warp
 THUMBNAIL_PX = 160  # long side of the page at the first, coarse look
 _FINE_LIMITS_PX = (128, 352)
 _FINE_SHARE = 0.62  # of the page's size in the photo, which is seldom sharp to the pixel
+_TRIED_SIZES_PX = (120.0, 480.0)  # validation views teach nothing about other sizes
 _FEWEST_INLIERS = 3
 _WHOLE = 0.8  # a fit that reaches less of the page may have stopped at a fold
 _GAIN = 1.2  # in inliers, that makes a looser warp worth checking
@@ -83,7 +84,9 @@ def check_appearance(
     xy, pixels = np.concatenate([fit.xy, fine.xy[fine.found]]), np.concatenate([fit.pixels, fine.pixels[fine.found]])
     extent = np.array(thumbnail.shape[::-1]) / max(thumbnail.shape)
     unbounded = overrun(photo, fit.warp, extent, xy) if look is align else 0.0
-    return Fit(fit.warp, fit.inliers, xy, pixels, fine.spacing * size_px, weigh(fine, fit.xy, glance, unbounded))
+    size = float(np.log(np.clip(size_px, *_TRIED_SIZES_PX) / _TRIED_SIZES_PX[1]))
+    evidence = weigh(fine, fit.xy, glance)._replace(overrun=unbounded, size=size)
+    return Fit(fit.warp, fit.inliers, xy, pixels, fine.spacing * size_px, evidence)
 
 
 def _size_px(warp: Warp, xy: np.ndarray) -> float:

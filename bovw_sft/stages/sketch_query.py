@@ -10,7 +10,7 @@ import numpy as np
 
 from bovw_sft.errors import UnreadableError, UserError
 from bovw_sft.media.decoding import open_image
-from bovw_sft.media.images import _develop, photo_from_array
+from bovw_sft.media.images import develop, photo_from_array
 from bovw_sft.parallel import Workers
 from bovw_sft.sketch.index import SketchIndex
 from bovw_sft.sketch.methods import CANDIDATES, SearchOptions
@@ -117,7 +117,7 @@ class SketchFinder:
 def read_sketch(sketch: Sketch) -> EdgePoints:
     if isinstance(sketch, str | PathLike):
         with open_image(fspath(sketch)) as image:
-            photo, alpha = _develop(image, True, MAX_SIDE_PX, 1.0)
+            photo, alpha = develop(image, True, MAX_SIDE_PX, 1.0)
         name, strokes = fspath(sketch), find_strokes(photo.pixels, None if alpha is None else np.array(alpha))
     else:
         rgb, array = photo_from_array(sketch, colour=True, max_side_px=MAX_SIDE_PX).pixels, np.asarray(sketch)

@@ -1,12 +1,14 @@
 """The thresholds stage: try a draft of the index on the validation and decoy views, learn from that, and publish."""
 
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
 
 import numpy as np
 
 from bovw_sft.features.keypoints import Features
+from bovw_sft.features.sift import extract
 from bovw_sft.ragged import Ragged
 from bovw_sft.recognition.calibration import first_decision, learn_decision
 from bovw_sft.recognition.gallery import Gallery
@@ -22,6 +24,7 @@ from bovw_sft.stages.render import read_views
 from bovw_sft.stages.reuse import for_each_object, load_for_object, load_once
 from bovw_sft.stages.tds import Frequencies
 from bovw_sft.store.artifact import Artifact, Writer
+from bovw_sft.synthesis.crumpling import crumple
 
 
 def build(run: Run, out: Writer) -> None:
@@ -85,4 +88,16 @@ def _try(draft: Artifact, subject: Subject) -> Trials:
                 read_views(subject, split, colour=False), stored.each(Features, split), strict=True
             )
         )
-        return run_trials(_matcher(draft), subject.content, views)
+        return run_trials(_matcher(draft), subject.content, _with_crumpled(views, subject))
+
+
+def _with_crumpled(views: Iterable[TrialView], subject: Subject) -> Iterator[TrialView]:
+    """Where wrinkles are wanted, the two largest validation views and the largest decoy come again, crumpled."""
+    largest: dict[bool, list[TrialView]] = {False: [], True: []}
+    for view in views:
+        yield view
+        ranked = sorted([*largest[view.decoy], view], key=lambda it: -it.size_px * it.visible)
+        largest[view.decoy] = ranked[: 1 if view.decoy else 2]
+    for at, view in enumerate(largest[False] + largest[True] if subject.config.render.validation.wrinkles else ()):
+        grey = crumple(view.grey, view.size_px, subject.rng("crumple", at))
+        yield replace(view, grey=grey, features=extract(grey, subject.config.extract))

@@ -37,7 +37,7 @@ def test_the_papers_thresholds_each_keep_nine_views_in_ten():
 
 def test_one_object_without_any_negative_still_rejects_chance():
     decision = learn_decision([trials([("a", True, 20.0, GOOD)] * 4)], ["a"], load_config())
-    assert probability(decision.odds(GOOD)) > 0.99 and probability(decision.odds(POOR)) < 0.05
+    assert probability(decision.odds(GOOD)) > 0.99 and decision.odds(POOR) < decision.verification[0] - 3
 
 
 def test_only_an_object_that_was_falsely_detected_grows_cautious():

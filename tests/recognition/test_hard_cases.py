@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from scenes import DESK, border_error_px, photograph, sheet
 
+from bovw_sft.synthesis.crumpling import crumple
+
 
 def names(recogniser, rgb):
     return sorted(detection.object for detection in recogniser.recognise(rgb).detections)
@@ -57,3 +59,10 @@ def test_a_small_page_in_a_twelve_megapixel_photo(trained, recogniser):
     rgb[2000:2640, 300:1260] = photograph(sheet(trained.pages["cover"], centre_mm=(0, 0, 600)))  # 400 px long
     (found,) = recogniser.recognise(rgb).detections
     assert found.object == "cover" and np.linalg.norm(found.outline.mean(axis=0) - (780, 2320)) < 30
+
+
+def test_most_crumplings_of_a_page_with_no_visible_border_are_found(trained, recogniser):
+    grey = cv2.cvtColor(trained.pages["comic"].rgb, cv2.COLOR_RGB2GRAY)
+    flat = np.pad(cv2.resize(grey, None, fx=0.55, fy=0.55, interpolation=cv2.INTER_AREA), 120, mode="edge")
+    answers = [names(recogniser, crumple(flat, 570, np.random.default_rng(seed))) for seed in range(6)]
+    assert answers.count(["comic"]) >= 4 and answers.count(["comic"]) + answers.count([]) == 6
