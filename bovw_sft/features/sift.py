@@ -10,6 +10,7 @@ from bovw_sft.features.describe import describe
 from bovw_sft.features.extrema import find_extrema
 from bovw_sft.features.keypoints import DESCRIPTOR_SIZE, Features
 from bovw_sft.features.pyramid import LAYERS, SHARED_ROWS, gaussian_octaves
+from bovw_sft.heap import keep_freed_memory
 from bovw_sft.jit import kernel
 from bovw_sft.lanes import in_parts
 
@@ -84,6 +85,7 @@ def _spread(
 
 def opencv_sift(grey: np.ndarray, limit: int) -> Features:
     """Lowe's SIFT as OpenCV computes it."""
+    keep_freed_memory()
     points, descriptors = cv2.SIFT.create(limit, enable_precise_upscale=True).detectAndCompute(grey, None)
     frames = np.array([(*p.pt, p.size / 2, np.radians(p.angle)) for p in points], np.float32).reshape(-1, 4)
     return Features(frames, np.array(descriptors if points else (), np.uint8).reshape(-1, DESCRIPTOR_SIZE))

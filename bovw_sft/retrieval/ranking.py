@@ -55,7 +55,9 @@ def match_exhaustively(
     stored = inverted_file.descriptors(vocabulary, postings).astype(np.float32)
     regions = unpack_regions(inverted_file.regions[postings])
     seen = vocabulary.reduce(features.descriptors).astype(np.float32)
-    distances = (seen**2).sum(axis=1)[:, None] + (stored**2).sum(axis=1) - 2 * seen @ stored.T
+    # Two more columns carry the squared lengths, so that one product gives the distances with no pass over them.
+    left = np.column_stack([seen, (seen**2).sum(axis=1), np.ones(len(seen), np.float32)])
+    distances = left @ np.column_stack([-2 * stored, np.ones(len(stored), np.float32), (stored**2).sum(axis=1)]).T
     closest, ratio = _ratio_test(distances, regions.xy)
     rows = np.argsort(ratio, kind="stable")[: np.count_nonzero(ratio < _LOWE_RATIO)]
     return Hypothesis(number, pair_up(regions[closest[rows]], features.frames[rows], 1 - ratio[rows] ** 2))

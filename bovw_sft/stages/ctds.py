@@ -1,7 +1,9 @@
 """The ctds stage: each object's best descriptor set, and what the index will store of the object."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 import numpy as np
 from scipy import sparse
@@ -74,23 +76,21 @@ def template_descriptor(tds: Artifact, subject: Subject, chosen: ExtendedSet) ->
     return table.words[weights > 0], weights[weights > 0]
 
 
-def _view_vectors(views: list[np.ndarray], idf: np.ndarray) -> sparse.csr_array:
+def view_vectors(views: Iterable[np.ndarray], idf: np.ndarray) -> sparse.csr_array:
     """A row for each word and a column for each view."""
     vectors = [query_vector(assigned, idf) for assigned in views]
     words = Ragged.from_rows([words for words, _ in vectors], np.empty(0, np.int32))
     weights = Ragged.from_rows([weights for _, weights in vectors], np.empty(0, np.float32)).values
-    return sparse.csc_array((weights, words.values, words.offsets), (len(idf), len(views))).tocsr()
+    return sparse.csc_array((weights, words.values, words.offsets), (len(idf), len(words))).tocsr()
 
 
 def _sample_negatives(run: Run) -> _Negatives:
-    tds, views, owners = run.artifact("tds"), [], []
-    per_object, limit = run.config.render.validation.views, run.config.ctds.negatives
+    tds, per_object, limit = run.artifact("tds"), run.config.render.validation.views, run.config.ctds.negatives
     subjects = run.subjects[:limit]  # they are sorted by hash, which is as good as shuffled
-    for subject in subjects:
-        taken = list(load_for_object(tds, "words", Words, subject).validation)[: limit // len(subjects)]
-        views += taken
-        owners += [subject.content] * len(taken)
-    matrix = _view_vectors(views, load_once(tds, Frequencies).idf)
+    taken = min(limit // len(subjects), per_object)
+    views = (view for it in subjects for view in islice(load_for_object(tds, "words", Words, it).validation, taken))
+    owners = [subject.content for subject in subjects for _ in range(taken)]
+    matrix = view_vectors(views, load_once(tds, Frequencies).idf)
     population = per_object * (len(run.subjects) - 1)
     return _Negatives(Ragged(matrix.indices, matrix.indptr), matrix.data, np.array(owners, "S64"), population)
 
@@ -102,7 +102,7 @@ def _measure(tds: Artifact, sample: Artifact, subject: Subject) -> Precision:
     shape = len(idf), len(negatives.owners)
     others = sparse.csr_array((negatives.weights, negatives.views.values, negatives.views.offsets), shape)
     wrong = (others[words.table.words].T @ descriptors)[negatives.owners != subject.content.encode()]
-    right = _view_vectors(list(words.validation), idf)[words.table.words].T @ descriptors
+    right = view_vectors(words.validation, idf)[words.table.words].T @ descriptors
     weight = negatives.population / max(len(wrong), 1)
     by_set = [average_precision(*scores, weight=weight) for scores in zip(right.T, wrong.T, strict=True)]
     return Precision(np.array(by_set, np.float32))
