@@ -74,7 +74,7 @@ def read_video(path: Path | str) -> Iterator[Frame]:
 
     with open_file(path) as file:
         try:
-            with av.open(file, "r", options={"format_whitelist": _DEMUXERS}, metadata_errors="ignore") as container:
+            with av.open(file, "r", options={"format_whitelist": _DEMUXERS}) as container:
                 yield from _frames(container, path)
         except av.FFmpegError as error:
             raise UnreadableError(
@@ -88,10 +88,11 @@ def _frames(container: "av.container.InputContainer", path: Path | str) -> Itera
     stream = container.streams.best("video")
     if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
         raise UnreadableError(f"{path}: holds no video that can be decoded; save it as MP4 with H.264")
-    if stream.width * stream.height > MAX_FRAME_PIXELS:
-        raise UnreadableError(f"{path}: frames of {stream.width}x{stream.height} are too large; save a smaller copy")
-    stream.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
-    stream.thread_type, stream.thread_count = "AUTO", _DECODING_THREADS
+    decoder = stream.codec_context
+    if decoder.width * decoder.height > MAX_FRAME_PIXELS:
+        raise UnreadableError(f"{path}: frames of {decoder.width}x{decoder.height} are too large; save a smaller copy")
+    decoder.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+    decoder.thread_type, decoder.thread_count = "AUTO", _DECODING_THREADS
     converters = {form: av.video.reformatter.VideoReformatter() for form in ("gray", "rgb24")}
     step_s = 1 / float(stream.guessed_rate or _FALLBACK_RATE)
     geometry, origin_s, time_s, packets, damaged = None, 0.0, -step_s, 0, False
@@ -108,7 +109,7 @@ def _frames(container: "av.container.InputContainer", path: Path | str) -> Itera
                 if geometry is None or frame.time - origin_s <= time_s:  # the clock starts again in joined recordings
                     origin_s = frame.time - (time_s + step_s)
                 time_s = frame.time - origin_s
-            geometry = geometry or _geometry(frame, stream.sample_aspect_ratio)
+            geometry = geometry or _geometry(frame, float(stream.sample_aspect_ratio or 1))
             yield Frame(frame, time_s, geometry, converters)
     if geometry is None:
         raise UnreadableError(f"{path}: no frame of the video can be decoded; copy it again")
@@ -117,13 +118,13 @@ def _frames(container: "av.container.InputContainer", path: Path | str) -> Itera
         raise UnreadableError(f"{path}: the video is truncated or damaged, so frames are missing; copy it again")
 
 
-def _geometry(frame: "av.VideoFrame", pixel_aspect: Fraction | None) -> _Geometry:
+def _geometry(frame: "av.VideoFrame", pixel_aspect: float) -> _Geometry:
     """The display matrix takes a stored point (x, y) to (a x + c y, b x + d y)."""
     matrix = frame.side_data.get("DISPLAYMATRIX")
     a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
     transposed = abs(b) > abs(a)
     down, across = (-1 if entry < 0 else 1 for entry in ((b, c) if transposed else (d, a)))
-    width = min(round(frame.width * (pixel_aspect or 1)), MAX_FRAME_PIXELS // frame.height)
+    width = min(round(frame.width * pixel_aspect), MAX_FRAME_PIXELS // frame.height)
     return _Geometry((max(width, 1), frame.height), transposed, (down, across))
 
 
@@ -155,9 +156,10 @@ class VideoWriter:
             rgb = np.pad(rgb, ((0, rgb.shape[0] % 2), (0, rgb.shape[1] % 2), (0, 0)), mode="edge")
         if self._stream is None:
             self._stream = self._container.add_stream("libx264", options=_ENCODING)
-            self._stream.height, self._stream.width = rgb.shape[:2]
-            self._stream.pix_fmt = "yuv420p"
-            self._stream.time_base = self._stream.codec_context.time_base = Fraction(1, _TICKS)
+            encoder = self._stream.codec_context
+            encoder.height, encoder.width = rgb.shape[:2]
+            encoder.pix_fmt = "yuv420p"
+            self._stream.time_base = encoder.time_base = Fraction(1, _TICKS)
         frame = self._converter.reformat(av.VideoFrame.from_ndarray(rgb, "rgb24"), format="yuv420p", threads=1)
         frame.pts = self._tick = max(round(time_s * _TICKS), self._tick + 1)
         frame.time_base = Fraction(1, _TICKS)

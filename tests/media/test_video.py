@@ -55,6 +55,13 @@ def test_what_is_written_reads_back_with_its_times_and_colours(tmp_path):
     assert difference(frames[-1].rgb(), PICTURE) < 6
 
 
+def test_tags_in_a_cameras_own_encoding_do_no_harm(tmp_path):
+    clip = write_clip(tmp_path / "old.mkv", [PICTURE] * 2)
+    assert b"Lavf" in clip.read_bytes()
+    clip.write_bytes(clip.read_bytes().replace(b"Lavf", "Café".encode("cp1252")))
+    assert len(list(read_video(clip))) == 2
+
+
 def test_a_truncated_video_gives_its_frames_and_then_an_error(tmp_path):
     noise = list(np.random.default_rng(0).integers(0, 255, (60, 64, 96, 3), np.uint8))
     clip = write_clip(tmp_path / "cut.mp4", noise, options={"movflags": "faststart"})

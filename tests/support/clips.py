@@ -4,13 +4,15 @@ from fractions import Fraction
 
 import av
 
+_X264 = {"crf": "18", "preset": "superfast"}
+
 
 def write_clip(path, frames, times_ms=None, rotation=0, mirrored=False, aspect=None, options=None, codec="libx264"):
     """`frames` are RGB as stored; a player turns them `rotation` degrees anticlockwise, and then mirrors them."""
     with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream(codec, 25, options={"crf": "18", "preset": "superfast"})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = "yuv420p"
+        stream = container.add_stream(codec, 25, options=_X264 if codec == "libx264" else None)
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt = "yuv420p"
         if times_ms:
             stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
         if rotation or mirrored:
