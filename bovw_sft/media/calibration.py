@@ -1,6 +1,5 @@
 """Camera calibration files as OpenCV's samples and ROS write them: YAML, XML or JSON."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -9,6 +8,7 @@ import numpy as np
 from bovw_sft.errors import UserError
 from bovw_sft.geometry import Camera
 from bovw_sft.media.files import open_file
+from bovw_sft.shape.lens import Calibration
 
 MAX_BYTES = 16 << 20  # OpenCV's sample also saves every detected corner, which comes to a megabyte or so
 # Keys are compared in lower case and without separators.
@@ -17,16 +17,6 @@ _DISTORTION_KEYS = ("distortioncoefficients", "distcoeffs", "distcoeff", "distco
 _SIZE_KEYS = ("imagesize", "resolution", "cameraresolution")
 _PINHOLE_LENGTHS = (0, 4, 5, 8, 12, 14)  # the distortion models that OpenCV has
 _MAX_SKEW = 1e-3  # of the focal length: half a pixel at the edge of a 1000 px picture
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """A camera as it was calibrated."""
-
-    camera: Camera
-    distortion: tuple[float, ...] = ()  # in OpenCV's order: k1, k2, p1, p2, k3 and so on
-    size_px: tuple[int, int] | None = None  # width and height of the calibration's pictures, if the file says
-    fisheye: bool = False  # then `distortion` is the four coefficients of OpenCV's fisheye model
 
 
 def read_calibration(path: Path | str) -> Calibration:

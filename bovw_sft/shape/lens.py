@@ -8,7 +8,6 @@ import numpy as np
 
 from bovw_sft.errors import UnreadableError
 from bovw_sft.geometry import Camera
-from bovw_sft.media.calibration import Calibration
 from bovw_sft.shape.reconstruct import reconstruct
 from bovw_sft.shape.sighting import Shape, Sighting
 
@@ -20,6 +19,16 @@ _CANVAS_MARGIN = 0.5  # of the photo's size on each side, the most that straight
 _UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-6)
 
 Source = Literal["given", "exif", "estimated", "assumed"]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A camera as it was calibrated."""
+
+    camera: Camera
+    distortion: tuple[float, ...] = ()  # in OpenCV's order: k1, k2, p1, p2, k3 and so on
+    size_px: tuple[int, int] | None = None  # width and height of the calibration's pictures, if the file says
+    fisheye: bool = False  # then `distortion` is the four coefficients of OpenCV's fisheye model
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ import pytest
 
 from bovw_sft.errors import UserError
 from bovw_sft.geometry import Camera
-from bovw_sft.media.calibration import MAX_BYTES, Calibration, read_calibration
+from bovw_sft.media.calibration import MAX_BYTES, read_calibration
+from bovw_sft.shape.lens import Calibration
 
 MATRIX = [[810.5, 0, 321.25], [0, 812, 239], [0, 0, 1]]
 DISTORTION = (-0.25, 0.125, 0.001, -0.002, 0.0)

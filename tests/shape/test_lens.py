@@ -6,8 +6,7 @@ import pytest
 
 from bovw_sft.errors import UnreadableError
 from bovw_sft.geometry import Camera
-from bovw_sft.media.calibration import Calibration
-from bovw_sft.shape.lens import Lens, choose_lens
+from bovw_sft.shape.lens import Calibration, Lens, choose_lens
 from bovw_sft.synthesis.artwork import make_page
 
 BARREL = (-0.45, 0.1, 0.002, -0.001, 0.0)
