@@ -8,6 +8,7 @@ with open_artifact(path, "vocab") as stored:
 
 import io
 import mmap
+import weakref
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -137,11 +138,22 @@ class Reader:
 
 
 @contextmanager
+def _open_hdf5(file: BinaryIO, mode: str, **options: int) -> Iterator[h5py.File]:
+    """Closed at exit at the latest: HDF5 would otherwise close it after Python has ended, and crash."""
+    root = h5py.File(file, mode, **options)
+    close = weakref.finalize(file, root.close)
+    try:
+        yield root
+    finally:
+        close()
+
+
+@contextmanager
 def write_artifact(path: Path, provenance: Provenance) -> Iterator[Writer]:
     """Write an artifact. It appears at `path` whole when the block ends, or not at all."""
     with replacing(path) as temporary, _PatientFile(temporary, "x+") as file:
         try:
-            with h5py.File(
+            with _open_hdf5(
                 file, "w", userblock_size=SEAL_BYTES, alignment_threshold=1, alignment_interval=_ALIGNMENT_BYTES
             ) as root:
                 writer = Writer(root, file)
@@ -161,7 +173,7 @@ def open_artifact(path: Path, kind: str, *, verify: bool = True) -> Iterator[Rea
         seal = read_seal(file, path, verify=verify)
         if seal.kind != kind:
             raise UserError(f"{path} is a {seal.kind} artifact, not the {kind}; move it away and run `bovw-sft train`")
-        with h5py.File(file, "r") as root:
+        with _open_hdf5(file, "r") as root:
             yield Reader(root, file, seal)
 
 

@@ -1,4 +1,6 @@
 import math
+import subprocess
+import sys
 import tracemalloc
 from dataclasses import dataclass
 from pathlib import Path
@@ -132,6 +134,16 @@ def test_any_flipped_bit_or_lost_tail_is_noticed(tmp_path):
         path.write_bytes(damaged)
         with pytest.raises(DamagedError, match=r"a\.h5 is damaged"), open_artifact(path, "numbers"):
             pass
+
+
+def test_an_artifact_that_is_still_open_at_exit_does_not_crash_python(tmp_path):
+    write(tmp_path / "a.h5", Numbers(np.arange(5)))
+    leak = (
+        "import ctypes, pathlib; from bovw_sft.store.artifact import open_artifact\n"
+        "opened = open_artifact(pathlib.Path('a.h5'), 'numbers'); opened.__enter__()\n"
+        "ctypes.pythonapi.Py_IncRef(ctypes.py_object(opened))"
+    )
+    assert subprocess.run([sys.executable, "-c", leak], cwd=tmp_path).returncode == 0
 
 
 def test_newer_foreign_and_mistaken_files_are_refused_by_name(tmp_path, monkeypatch):
