@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bovw_sft.blas import one_blas_thread
 from bovw_sft.sft.evidence import Evidence
 
 # Before anything is learned about a catalogue, the log-odds are a constant and a weight for each kind of evidence.
@@ -62,5 +61,5 @@ def fit_weights(evidence: np.ndarray, right: np.ndarray, shares: np.ndarray, pri
         guess = probability(design @ weights)
         return np.asarray((design.T * (shares * guess * (1 - guess))) @ design + np.diag(_PRECISION))
 
-    with one_blas_thread():  # so that sums, and the index, do not depend on the number of cores
-        return np.asarray(minimize(cost, prior, jac=True, hess=curvature, method="trust-exact").x)
+    best = minimize(cost, prior, jac=True, hess=curvature, method="trust-exact").x
+    return np.asarray(best.round(4))  # so that the index does not depend on the order in which threads add

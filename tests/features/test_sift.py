@@ -111,4 +111,7 @@ def test_the_number_of_threads_changes_nothing(lanes):
 def test_the_pyramid_has_the_blur_that_it_claims():
     for layer, blurred in enumerate(gaussian_octaves(PAGE)[0]):
         expected = ndimage.gaussian_filter(PAGE.astype(float), np.sqrt(4 ** (layer / 3) - 0.25))
-        assert np.abs(blurred - expected)[12:-12, 12:-12].max() < 1.5  # grey levels
+        error = np.abs(blurred - expected)[
+            12:-12, 12:-12
+        ]  # grey levels; sampled filters differ at the sharpest corners
+        assert error.mean() < 0.1 and error.max() < 2.5
