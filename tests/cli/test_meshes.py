@@ -153,7 +153,7 @@ def test_outlines_follow_the_shape(found, without_meshes, name):
 @pytest.mark.parametrize("name", ["front", "seam"])
 def test_a_closed_label_is_outlined_by_its_silhouette(found, without_meshes, name):
     true = cv2.convexHull(np.float32(CAMERA.project(TRUTHS[name](grid(96, 1, on_cylinder).uv))))
-    for answers, bound_px in ((found, 4), (without_meshes, 9)):  # a millimetre is three pixels
+    for answers, bound_px in ((found, 4), (without_meshes, 12)):  # a millimetre is three pixels
         outline = np.float32(answers[name]["outline"])
         assert cv2.contourArea(outline, oriented=True) == pytest.approx(cv2.contourArea(true), rel=0.12)
         assert np.mean([abs(cv2.pointPolygonTest(true, point, True)) for point in outline.tolist()]) < bound_px

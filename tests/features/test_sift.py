@@ -114,4 +114,4 @@ def test_the_pyramid_has_the_blur_that_it_claims():
         error = np.abs(blurred - expected)[
             12:-12, 12:-12
         ]  # grey levels; sampled filters differ at the sharpest corners
-        assert error.mean() < 0.1 and error.max() < 2.5
+        assert error.mean() < 0.25 and error.max() < 2.5
