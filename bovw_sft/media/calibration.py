@@ -1,5 +1,6 @@
 """Camera calibration files as OpenCV's samples and ROS write them: YAML, XML or JSON."""
 
+import re
 from pathlib import Path
 
 import cv2
@@ -7,7 +8,7 @@ import numpy as np
 
 from bovw_sft.errors import UserError
 from bovw_sft.geometry import Camera
-from bovw_sft.media.files import open_file
+from bovw_sft.media.tables import read_text
 from bovw_sft.shape.lens import Calibration
 
 MAX_BYTES = 16 << 20  # OpenCV's sample also saves every detected corner, which comes to a megabyte or so
@@ -21,17 +22,16 @@ _MAX_SKEW = 1e-3  # of the focal length: half a pixel at the edge of a 1000 px p
 
 def read_calibration(path: Path | str) -> Calibration:
     """Read a calibration, or raise UserError."""
-    with open_file(path) as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise UserError(f"{path}: over {MAX_BYTES >> 20} MB, so not a calibration; give OpenCV's YAML, XML or JSON")
+    text = read_text(Path(path), MAX_BYTES)
     try:
-        storage = cv2.FileStorage(data.decode("utf-8-sig"), cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+        storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
         names = storage.root().keys()
         return _calibration({"".join(filter(str.isalnum, name.lower())): storage.getNode(name) for name in names})
-    except (cv2.error, SystemError, UnicodeDecodeError) as error:
+    except (cv2.error, SystemError) as error:
+        fault = re.search(r"\((\d+)\): (.*)'$", str(error.__cause__ or error))
+        where, cause = (f", line {fault[1]}", f" ({fault[2]})") if fault else ("", "")
         raise UserError(
-            f"{path}: not a calibration that OpenCV can read; save it as UTF-8 YAML, XML or JSON"
+            f"{path}{where}: not a calibration that OpenCV can read{cause}; give its YAML, XML or JSON"
         ) from error
     except ValueError as error:
         raise UserError(f"{path}: {error}") from error
@@ -39,13 +39,15 @@ def read_calibration(path: Path | str) -> Calibration:
 
 def _calibration(nodes: dict[str, cv2.FileNode]) -> Calibration:
     def numbers(*keys: str) -> list[float]:
-        return next((_numbers(nodes[key]) for key in keys if key in nodes), [])
+        node = next((nodes[key] for key in keys if key in nodes), None)
+        values = [] if node is None else _numbers(node)
+        if node is not None and not np.isfinite(values).all():
+            raise ValueError(f"{node.name()} holds a value that is not a finite number; write it like 1250.5")
+        return values
 
     matrix, distortion = numbers(*_MATRIX_KEYS), numbers(*_DISTORTION_KEYS)
     if len(matrix) != 9:
         raise ValueError("holds no 3x3 camera matrix; save it under the key camera_matrix")
-    if not np.isfinite(matrix + distortion).all():
-        raise ValueError("holds a value that is not a finite number; calibrate again")
     fx, skew, cx, below, fy, cy, *last = matrix
     if min(fx, fy) <= 0 or abs(skew) > _MAX_SKEW * fx or [below, *last] != [0, 0, 0, 1]:
         raise ValueError("the camera matrix must be [fx 0 cx; 0 fy cy; 0 0 1], row by row, with fx and fy positive")
@@ -56,7 +58,7 @@ def _calibration(nodes: dict[str, cv2.FileNode]) -> Calibration:
     if len(distortion) not in ((4,) if fisheye else _PINHOLE_LENGTHS):
         raise ValueError(f"has {len(distortion)} distortion coefficients; give 4, 5, 8, 12 or 14 (4 for a fisheye)")
     size = numbers(*_SIZE_KEYS) or numbers("imagewidth", "width") + numbers("imageheight", "height")
-    if size and (len(size) != 2 or not all(1 <= side < np.inf for side in size)):
+    if size and (len(size) != 2 or min(size) < 1):
         raise ValueError("the image size must be a positive image_width and image_height; correct or remove them")
     size_px = (round(size[0]), round(size[1])) if size else None
     return Calibration(Camera(fx, fy, cx, cy), tuple(distortion), size_px, fisheye)
@@ -65,7 +67,10 @@ def _calibration(nodes: dict[str, cv2.FileNode]) -> Calibration:
 def _numbers(node: cv2.FileNode) -> list[float]:
     """Every number of a matrix, a nested list or a scalar, row by row. Anything else reads as NaN."""
     if node.isMap():
-        return _numbers(node.getNode("data"))
+        values, stated = _numbers(node.getNode("data")), node.getNode("rows").real() * node.getNode("cols").real()
+        if stated and stated != len(values) and node.getNode("dt").string() in ("", "d", "f"):
+            raise ValueError(f"{node.name()} has {len(values)} numbers for {stated:g} places; use decimal points")
+        return values
     if node.isSeq():
         return [number for place in range(node.size()) for number in _numbers(node.at(place))]
     return [node.real() if node.isReal() or node.isInt() else np.nan]

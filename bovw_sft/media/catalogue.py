@@ -18,6 +18,14 @@ if TYPE_CHECKING:
 
 ASSUMED_LONG_SIDE_MM = 297.0  # A4
 PROOF_SIDE_PX = 64  # a new image is decoded once to prove that it can be; small, because that is quicker
+_REMEDIES = {  # for files that people take for sources
+    **dict.fromkeys(OTHER_MESH_SUFFIXES, "meshes are read from OBJ and GLB files only; export it as GLB"),
+    **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), "a manifest must be a CSV file; save it as CSV UTF-8"),
+    **dict.fromkeys(
+        (".docx", ".doc", ".odt", ".pptx", ".indd", ".psd", ".svg", ".eps", ".epub"),
+        "documents are read from PDF files only; export it as PDF",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,12 @@ class Item:
     stamp: str = ""  # the file's size and times when it was hashed, and those of its companions
     mesh: Literal["obj", "glb"] | None = None  # for a mesh, whose size is that of its surface laid flat
     companions: list[str] = field(default_factory=list)  # an OBJ's material and texture files
+    tiff_page: int | None = None  # in a TIFF of several pages, counted from 1
+
+    @property
+    def number(self) -> int | None:
+        """Which page of its file it is, if the file is a document."""
+        return self.page or self.tiff_page
 
     @property
     def size_source(self) -> str:
@@ -58,7 +72,7 @@ class Item:
 
 @dataclass(frozen=True)
 class Problem:
-    """A file that cannot be read. For a PDF, `id` lacks the page; its earlier items have the same `path`."""
+    """A file that cannot be read. For a document, `id` lacks the page; its earlier items have the same `path`."""
 
     id: str
     path: str
@@ -107,7 +121,7 @@ def scan(
             problems[entry.id, path] = Problem(entry.id, path, message)
             continue
         for found in reading:
-            name = entry.id if found.page is None else f"{entry.id}/p{found.page:04d}"
+            name = entry.id if found.number is None else f"{entry.id}/p{found.number:04d}"
             named = replace(found, id=name, width_mm=entry.width_mm or width_mm, metadata=entry.metadata), entry
             items[name] = _merge(items[name], named) if name in items else named
     return Scan([items[name][0] for name in sorted(items)], [problems[key] for key in sorted(problems)])
@@ -129,7 +143,7 @@ def load_artwork(item: Item, max_side_px: int) -> "Artwork":
     if item.page is None:
         from bovw_sft.media.images import read_cutout
 
-        rgb, alpha = read_cutout(item.path, max_side_px)
+        rgb, alpha = read_cutout(item.path, max_side_px, item.tiff_page)
     else:
         from bovw_sft.media.pdf import render_page
 
@@ -158,7 +172,7 @@ def _unchanged(known: Sequence[Item]) -> dict[str, Reading]:
     """By path, the objects of each file that is as it was and is known in full."""
     versions: dict[tuple[str, str, int], dict[int, Item]] = {}
     for item in known:
-        versions.setdefault((item.path, item.stamp, item.file_items), {})[item.page or 0] = item
+        versions.setdefault((item.path, item.stamp, item.file_items), {})[item.number or 0] = item
     return {
         path: list(pages.values())
         for (path, stamp, count), pages in versions.items()
@@ -179,8 +193,6 @@ def _read(path: str) -> list[Item]:
         start, suffix = file.read(1024), Path(path).suffix.lower()
     if start.startswith(GLB_SIGNATURE) or suffix in MESH_SUFFIXES:
         return [_read_mesh(path, stamp)]
-    if suffix in OTHER_MESH_SUFFIXES:
-        raise UnreadableError(f"{path}: meshes are read from OBJ and GLB files only; export it as GLB")
     if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"%PDF-"):
         from bovw_sft.media.pdf import read_pages
 
@@ -189,8 +201,22 @@ def _read(path: str) -> list[Item]:
             Item("", path, number, page.content, *page.size_mm, file_items=len(pages), stamp=stamp)
             for number, page in enumerate(pages, 1)
         ]
-    from bovw_sft.media.images import read_photo
+    if suffix in _REMEDIES:
+        raise UnreadableError(f"{path}: {_REMEDIES[suffix]}")
+    return _read_image(path, stamp)
 
+
+def _read_image(path: str, stamp: str) -> list[Item]:
+    from bovw_sft.media.decoding import open_pages
+    from bovw_sft.media.images import describe_page, read_photo
+
+    with open_pages(path) as images:
+        pages = list(map(describe_page, images))
+    if pages:
+        return [
+            Item("", path, None, *page, file_items=len(pages), stamp=stamp, tiff_page=number)
+            for number, page in enumerate(pages, 1)
+        ]
     photo = read_photo(path, max_side_px=PROOF_SIDE_PX)
     return [Item("", path, None, _hash_file(path), photo.width, photo.height, stamp=stamp)]
 
@@ -210,6 +236,12 @@ def _hash_file(path: str) -> str:
 
 
 def _content_now(item: Item) -> str:
+    if item.tiff_page:
+        from bovw_sft.media.decoding import open_image
+        from bovw_sft.media.images import describe_page
+
+        with open_image(item.path, item.tiff_page) as image:
+            return describe_page(image)[0]
     if item.page is None:
         return _hash_file(item.path)
     from bovw_sft.media.pdf import hash_page

@@ -90,3 +90,11 @@ def open_file(path: Path | str) -> Iterator[BufferedReader]:
         raise UnreadableError(f"{path}: no such file; check the path") from error
     except OSError as error:
         raise UnreadableError(f"{path}: cannot be read ({error.strerror}); check the file's permissions") from error
+
+
+def read_bytes(path: Path | str, most_bytes: int, remedy: str = "check that it is the right file") -> bytes:
+    """A whole file. One that is too large is refused without being read."""
+    with open_file(path) as file:
+        if os.fstat(file.fileno()).st_size > most_bytes:
+            raise UnreadableError(f"{path}: over the limit of {most_bytes >> 20} MiB; {remedy}")
+        return file.read()

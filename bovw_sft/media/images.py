@@ -12,6 +12,7 @@ from bovw_sft.errors import UserError
 from bovw_sft.media import exif, tones
 from bovw_sft.media.decoding import open_image
 from bovw_sft.media.files import IMAGE_SUFFIXES, is_folder, walk
+from bovw_sft.media.pages import HASH_SIDE_PX, hash_pixels
 
 LEAST_SHARE = 0.75  # of the wanted long side; a photo may come out this small if that saves a resize
 JPEG_REDUCTIONS = (8, 4, 2)  # what libjpeg can divide the sides by while it decodes
@@ -34,10 +35,17 @@ def read_photo(path: Path | str, *, colour: bool = False, max_side_px: int | Non
         return develop(image, colour, max_side_px, LEAST_SHARE)[0]
 
 
-def read_cutout(path: Path | str, max_side_px: int) -> tuple[np.ndarray, np.ndarray | None]:
+def read_cutout(path: Path | str, max_side_px: int, page: int | None = None) -> tuple[np.ndarray, np.ndarray | None]:
     """RGB (H, W, 3) on white, reduced to exactly `max_side_px` if larger, and alpha (H, W) if it shapes the object."""
-    with open_image(path) as image:
+    with open_image(path, page) as image:
         return cutout_of(image, max_side_px)
+
+
+def describe_page(image: Image.Image) -> tuple[str, int, int]:
+    """A hash of how a page of a TIFF looks, and its width and height."""
+    photo, alpha = develop(image, True, HASH_SIDE_PX, 1.0)
+    pixels = photo.pixels if alpha is None else np.dstack([photo.pixels, np.array(alpha)])
+    return hash_pixels(pixels), photo.width, photo.height
 
 
 def cutout_of(image: Image.Image, max_side_px: int) -> tuple[np.ndarray, np.ndarray | None]:

@@ -145,7 +145,8 @@ def _instances(data: bytes, kind: str, resolver: Any = None) -> Iterator[tuple[n
 
 def _obj_parts(path: Path, data: bytes) -> tuple[list[_Part], list[Path]]:
     """The parts, and the material libraries."""
-    _check_faces(data.count(b"\nf "))
+    data = data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").translate(bytes.maketrans(b"\r", b"\n"))
+    _check_faces(data.count(b"\nf ") + data.count(b"\nf\t"))
     materials = read_materials(path, data)
     numbers = {name: number for number, name in enumerate(materials.colours)}
     maps = list(materials.colours.values())
@@ -154,8 +155,9 @@ def _obj_parts(path: Path, data: bytes) -> tuple[list[_Part], list[Path]]:
     def numbered(line: re.Match[bytes]) -> bytes:
         return b"usemtl %d" % numbers.get(" ".join(line[1].decode(errors="replace").split()), -1)
 
-    text = re.sub(rb"usemtl([^\r\n]*)", numbered, data.removeprefix(b"\xef\xbb\xbf").replace(b"\t", b" "))
+    text = re.sub(rb"usemtl([^\r\n]*)", numbered, data.replace(b"\t", b" "))
     text = b"mtllib numbers\n" + re.sub(rb"#[^\r\n]*|mtllib[^\r\n]*|[\x80-\xff]", b"", text)
+    text = text.replace(b",", b".")  # exporters that follow the user's locale write decimal commas
     library = "".join(f"newmtl {number}\n" for number in numbers.values()).encode()
     parts = []
     for xyz, uv, material in _instances(text, "obj", defaultdict(lambda: library)):

@@ -1,6 +1,5 @@
-"""PDF pages as a viewer shows them: rotated, cropped, and at their true size."""
+"""PDF pages as they are when printed: rotated, cropped, trimmed, and at their true size."""
 
-import hashlib
 import io
 import os
 import re
@@ -15,10 +14,9 @@ import pypdfium2 as pdfium
 
 from bovw_sft.errors import UnreadableError
 from bovw_sft.media.files import open_file
+from bovw_sft.media.pages import HASH_SIDE_PX, check_pages, hash_pixels
 
-MAX_PAGES = 9999  # an id has four digits for the page
 MM_PER_POINT = 25.4 / 72
-HASH_SIDE_PX = 768  # anti-aliased at this size, a changed full stop in small print still changes the pixels
 TAIL_BYTES = 1024  # viewers look this far from the end for the end-of-file marker
 LOCKED = (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY)
 
@@ -29,19 +27,18 @@ _pdfium_lock = threading.Lock()  # PDFium must not run in two threads at once, e
 class Page:
     """What the catalogue needs to know of a page."""
 
-    content: str  # a hash of how it looks, which survives saving the document again
+    content: str  # a hash of how it looks
     size_mm: tuple[float, float]  # width, height
 
 
 def read_pages(path: Path | str) -> list[Page]:
     """Describe every page of a PDF, or raise UnreadableError."""
     with _open(path) as document:
-        if len(document) > MAX_PAGES:
-            raise UnreadableError(f"{path}: {len(document)} pages is over the limit of {MAX_PAGES}; split the PDF")
+        check_pages(path, len(document))
         has_units = _mentions_user_unit(document)
         pages = []
         for index in range(len(document)):
-            with closing(document[index]) as page:
+            with _trimmed(document, index) as page:
                 content = _hash(page)
                 width, height = page.get_size()
             unit_mm = MM_PER_POINT * (_user_unit(document, index) if has_units else 1.0)
@@ -51,13 +48,13 @@ def read_pages(path: Path | str) -> list[Page]:
 
 def render_page(path: Path | str, number: int, side_px: int) -> np.ndarray:
     """The page with this number, counted from 1, as RGB (H, W, 3) with a long side of `side_px`."""
-    with _open(path) as document, closing(document[number - 1]) as page:
+    with _open(path) as document, _trimmed(document, number - 1) as page:
         return _render(page, side_px)
 
 
 def hash_page(path: Path | str, number: int) -> str:
     """The `content` of the page with this number alone."""
-    with _open(path) as document, closing(document[number - 1]) as page:
+    with _open(path) as document, _trimmed(document, number - 1) as page:
         return _hash(page)
 
 
@@ -77,9 +74,20 @@ def _open(path: Path | str) -> Iterator[pdfium.PdfDocument]:
             raise UnreadableError(f"{path}: the PDF is damaged or has no pages; export it again") from error
 
 
+@contextmanager
+def _trimmed(document: pdfium.PdfDocument, index: int) -> Iterator[pdfium.PdfPage]:
+    """The page without the bleed and crop marks of a print master, which are cut off the real one."""
+    with closing(document[index]) as page:
+        if trim := page.get_trimbox(fallback_ok=False):
+            (low, high), shown = np.sort(np.reshape(trim, (2, 2)), axis=0), page.get_bbox()
+            low, high = np.maximum(low, shown[:2]), np.minimum(high, shown[2:])
+            if (low < high).all():
+                page.set_cropbox(*low, *high)
+        yield page
+
+
 def _hash(page: pdfium.PdfPage) -> str:
-    rgb = _render(page, HASH_SIDE_PX)
-    return hashlib.sha256(str(rgb.shape).encode() + rgb.tobytes()).hexdigest()
+    return hash_pixels(_render(page, HASH_SIDE_PX))
 
 
 def _render(page: pdfium.PdfPage, side_px: int) -> np.ndarray:

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bovw_sft.errors import UserError
-from bovw_sft.media.files import open_file
+from bovw_sft.media.files import read_bytes
 
 DELIMITERS = ",;\t|"
+MAX_TEXT_BYTES = 256 << 20  # a million rows of a manifest
 MAX_TITLE_ROWS = 20  # rows with text above the header
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
 GROUP_SPACE = re.compile(r"(?<=\d)[ '](?=\d{3}\b)")  # 1 250 and 1'250
@@ -94,21 +95,27 @@ def read_list(file: Path) -> list[tuple[int, Path]]:
 
 
 def listed_path(file: Path, text: str) -> Path:
-    """The path that a list or table means.
+    """The path that a list or table means."""
+    return file.parent / respelled(text, file.parent)
+
+
+def respelled(text: str, folder: Path = Path()) -> str:
+    """A path that someone wrote down, as the folder's file system spells it.
 
     Unless a file has exactly that name, quotes and backslashes are read as on Windows, and accents match whether
     they are composed or, as macOS stores them, decomposed.
     """
     plain = (text[1:-1] if text[0] == text[-1] == '"' else text).replace("\\", "/")
     spellings = dict.fromkeys([text, plain, unicodedata.normalize("NFC", plain), unicodedata.normalize("NFD", plain)])
-    paths = {spelling: os.fsdecode(spelling.encode()) for spelling in spellings}  # UTF-8 names in any locale
-    return file.parent / next((path for path in paths.values() if os.path.lexists(file.parent / path)), paths[plain])
+    # File names are UTF-8 in any locale.
+    paths = {spelling: os.fsdecode(spelling.encode(errors="surrogateescape")) for spelling in spellings}
+    return next((path for path in paths.values() if os.path.lexists(folder / path)), paths[plain])
 
 
-def read_text(file: Path) -> str:
-    with open_file(file) as stream:
-        data = stream.read()
-    remedy = "save it as UTF-8 (in a spreadsheet, as CSV UTF-8)"
+def read_text(file: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
+    """A UTF-8 file without its byte-order mark, and with any kind of line end as a line feed."""
+    data = read_bytes(file, most_bytes)
+    remedy = "save it as CSV UTF-8" if file.suffix.lower() == ".csv" else "save it as UTF-8"
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bovw_sft.errors import UnreadableError
-from bovw_sft.media.files import open_file
+from bovw_sft.media.files import read_bytes
 from bovw_sft.media.tables import listed_path
 
 MAX_MESH_BYTES = 256 * 2**20  # of a mesh file or a material library
@@ -34,10 +34,7 @@ class Materials:
 
 
 def read_mesh_file(path: Path | str) -> bytes:
-    with open_file(path) as file:
-        if os.fstat(file.fileno()).st_size > MAX_MESH_BYTES:
-            raise UnreadableError(f"{path}: over the limit of {MAX_MESH_BYTES >> 20} MiB for a mesh; simplify it")
-        return file.read()
+    return read_bytes(path, MAX_MESH_BYTES, "simplify the mesh")
 
 
 def read_materials(obj: Path, data: bytes) -> Materials:

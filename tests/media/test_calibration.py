@@ -48,6 +48,7 @@ def test_reads_what_opencv_writes(tmp_path, suffix, keys):
         ROS,
         "%YAML:1.0\n---\n" + ROS,
         "\ufeff" + ROS.replace("\n", "\r\n"),
+        ROS.replace("\n", "\r"),
         "# calibrated on the bench\n" + ROS,
         json.dumps({"mtx": MATRIX, "dist": [DISTORTION], "image_size": [640, 480]}),
         json.dumps({"mtx": MATRIX, "dist": [DISTORTION], "width": 640, "height": 480}, indent=2),
@@ -75,11 +76,13 @@ def test_fisheye_coefficients_are_not_taken_for_pinhole_ones(tmp_path, mark):
         ({"focal": 800}, "no 3x3 camera matrix"),
         ({"K": np.transpose(MATRIX).tolist()}, "row by row"),
         ({"K": MATRIX, "D": [0.1, 0.2, 0.3]}, "3 distortion coefficients"),
-        ({"K": MATRIX, "D": [0.1, "x", 0, 0]}, "not a finite number"),
+        ({"K": MATRIX, "D": [0.1, "x", 0, 0]}, "D holds a value that is not a finite number"),
         ({"K": MATRIX, "distortion_model": "omni"}, "omni"),
         ({"K": MATRIX, "image_width": 640}, "image size"),
         (b"", "empty"),
-        (b"\xff\xd8\xff\xe0 a photo", "OpenCV can read"),
+        (b"\xff\xd8\xff\xe0 a photo", "not UTF-8"),
+        (b"K: [1, 2]\nD:\n\tdata: []\n", "line 3: .*Tabs"),
+        (b"K: [9, 0, 4, 0, 9, 3, 0, 0, 1]\nD:\n rows: 1\n cols: 4\n data: [0,2, 0,1, 0, 0]", "D has 6 numbers for 4"),
         (b'{"K": [1, 2', "OpenCV can read"),
         (b"[1, 2, 3]", "OpenCV can read"),
     ],
@@ -97,5 +100,5 @@ def test_missing_and_huge_files_are_refused(tmp_path):
     with pytest.raises(UserError, match="no such file"):
         read_calibration(tmp_path / "absent.yml")
     (tmp_path / "huge.yml").write_bytes(bytes(MAX_BYTES + 1))
-    with pytest.raises(UserError, match="over 16 MB"):
+    with pytest.raises(UserError, match="limit of 16 MiB"):
         read_calibration(tmp_path / "huge.yml")

@@ -96,6 +96,12 @@ def test_unreadable_files_are_reported_and_the_rest_kept(tmp_path, save, write_p
     assert "l.txt, line 2" in result.problems[2].message
 
 
+def test_office_files_are_told_what_to_save(tmp_path):
+    for name, remedy in [("pages.XLSX", "CSV"), ("book.docx", "PDF")]:
+        (tmp_path / name).write_bytes(b"PK")
+        assert f" it as {remedy}" in scan([tmp_path / name]).problems[0].message
+
+
 def test_missing_sources_are_errors(tmp_path):
     with pytest.raises(UserError, match=r"share.*mounted"):
         scan([tmp_path / "share"])

@@ -100,6 +100,12 @@ def test_an_obj_from_windows(obj, tmp_path):
     assert difference(obj) < 1 and len(scan([tmp_path]).items) == 1
 
 
+def test_an_obj_with_decimal_commas_and_carriage_returns(obj):
+    library, rest = obj.read_bytes().split(b"\n", 1)
+    obj.write_bytes(library + b"\r" + rest.replace(b".", b",").replace(b"\n", b"\r"))
+    assert difference(obj) < 1 and only(obj).native_width == pytest.approx(150)
+
+
 def test_a_scene_keeps_its_textured_parts_where_it_puts_them(glb, tmp_path):
     left, right = (trimesh.load_mesh(glb, process=False) for _ in range(2))
     right.visual.material.baseColorTexture = Image.fromarray(255 - TEXTURE)

@@ -3,7 +3,8 @@ import pypdfium2
 import pytest
 
 from bovw_sft.errors import UnreadableError
-from bovw_sft.media.pdf import MAX_PAGES, read_pages, render_page
+from bovw_sft.media.pages import MAX_PAGES
+from bovw_sft.media.pdf import read_pages, render_page
 
 BOX = "/MediaBox[0 0 288 144]"  # 4 by 2 inches
 RED_TOP_LEFT = "1 0 0 rg 0 72 144 72 re f"
@@ -22,6 +23,20 @@ def test_crop_box(tmp_path, write_pdf):
     path = write_pdf(tmp_path / "a.pdf", [(f"{BOX}/CropBox[36 72 108 144]", RED_TOP_LEFT)])
     assert read_pages(path)[0].size_mm == (25.4, 25.4)
     assert (render_page(path, 1, 99) == (255, 0, 0)).all()
+
+
+@pytest.mark.parametrize(
+    ("boxes", "size_mm"),
+    [
+        ("/TrimBox[36 72 108 144]", (25.4, 25.4)),
+        ("/TrimBox[144 144 0 72]/Rotate 90", (25.4, 50.8)),
+        ("/TrimBox[0 72 200 144]/CropBox[36 0 108 144]", (25.4, 25.4)),
+    ],
+)
+def test_a_print_master_loses_its_bleed(tmp_path, write_pdf, boxes, size_mm):
+    path = write_pdf(tmp_path / "a.pdf", [(BOX + boxes, RED_TOP_LEFT), (f"{BOX}/TrimBox[0 0 0 0]", "")])
+    assert [page.size_mm for page in read_pages(path)] == [size_mm, (101.6, 50.8)]
+    assert (render_page(path, 1, 100) == (255, 0, 0)).all()
 
 
 def test_user_unit_scales_its_own_page(tmp_path, write_pdf):
