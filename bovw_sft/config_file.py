@@ -1,7 +1,12 @@
 """Reading configurations. Each one is a TOML file laid over `configs/default.toml`."""
 
 import difflib
+import re
 import tomllib
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from bovw_sft.config import Config
 from bovw_sft.errors import UserError
+from bovw_sft.media.tables import read_text
 
 DEFAULT = "default"
 _MAX_BYTES = 1 << 20  # a hundred times the full default file
@@ -22,22 +28,12 @@ def config_names() -> list[str]:
     return sorted(path.stem for path in _SHIPPED.glob("*.toml"))
 
 
-def load_config(name_or_path: str | Path = DEFAULT) -> Config:
-    """Load a shipped configuration by name, or any other by path."""
-    return parse_config(read_config(name_or_path), str(name_or_path))
-
-
 def read_config(name_or_path: str | Path) -> str:
-    """The text of a configuration."""
+    """The text of a shipped configuration by name, or of any other by path."""
     path = _SHIPPED / f"{name_or_path}.toml" if name_or_path in config_names() else Path(name_or_path)
     if not path.is_file():
         raise UserError(f"no configuration {name_or_path}; give a TOML file or one of: {', '.join(config_names())}")
-    if path.stat().st_size > _MAX_BYTES:
-        raise UserError(f"{path} is over 1 MB, too large for a configuration; give a TOML file")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    return read_text(path, _MAX_BYTES) if path.stat().st_size else ""
 
 
 def parse_config(text: str, origin: str) -> Config:
@@ -45,17 +41,34 @@ def parse_config(text: str, origin: str) -> Config:
     try:
         return Config.model_validate(_overlay(tomllib.loads(read_config(DEFAULT)), tomllib.loads(text)))
     except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{origin} is not valid TOML: {error}") from None
+        line = re.search(r"at line (\d+)", str(error))
+        comma = line and re.search(r"=\s*-?\d+,\d", text.split("\n")[int(line[1]) - 1])
+        remedy = "write a decimal point, not a comma" if comma else 'write key = 1.5 or key = "text"'
+        raise UserError(f"{origin} is not valid TOML: {error}; {remedy}") from None
     except ValidationError as error:
-        raise UserError(f"{origin}: {'; '.join(map(_explain, error.errors()))}") from None
+        problems = [f"{_line_of(problem['loc'], text)}{_explain(problem)}" for problem in error.errors()]
+        raise UserError(f"{origin}, {'; '.join(problems)}") from None
 
 
 def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Keys match in any letter case."""
     merged = dict(base)
-    for key, value in changes.items():
-        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _overlay(base[key], value) if both_tables else value
+    for key, value in ((key.lower(), value) for key, value in changes.items()):
+        both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = _overlay(merged[key], value) if both_tables else value
     return merged
+
+
+def _line_of(place: Sequence[str | int], text: str) -> str:
+    """Such as "line 3: ". tomllib keeps no positions, so this finds the first line that would define the key."""
+    keys, lines = [part for part in place if isinstance(part, str)], text.lower().split("\n")
+    for number in (number for number, line in enumerate(lines, 1) if keys[-1] in line.partition("#")[0]):
+        head, last = "\n".join(lines[: number - 1]), lines[number - 1]
+        opened = last.partition("#")[0].count("[") - last.partition("#")[0].count("]")  # a list that runs on
+        with suppress(tomllib.TOMLDecodeError, KeyError, TypeError):
+            reduce(getitem, keys, tomllib.loads(f"{head}\n{last}\n{']' * opened}"))
+            return f"line {number}: "
+    return ""
 
 
 def _explain(problem: Any) -> str:

@@ -1,6 +1,7 @@
 import pytest
+from configurations import load_config
 
-from bovw_sft.config_file import config_names, load_config
+from bovw_sft.config_file import config_names
 from bovw_sft.errors import UserError
 
 
@@ -10,10 +11,10 @@ def test_every_shipped_configuration_loads_by_name_from_any_folder(tmp_path, mon
     assert len({load_config(name).model_dump_json() for name in config_names()}) == len(config_names())
 
 
-@pytest.mark.parametrize("start, newline", [("", "\n"), ("\ufeff", "\r\n")])
+@pytest.mark.parametrize("start, newline", [("", "\n"), ("\ufeff", "\r\n"), ("", "\r")])
 def test_a_file_changes_only_the_keys_that_it_names(tmp_path, start, newline):
     path = tmp_path / "mine.toml"
-    path.write_bytes((start + newline.join(["seed = 7", "[render.test]", "max_tilt_deg = 12", ""])).encode())
+    path.write_bytes((start + newline.join(["seed = 7", "[Render.TEST]", "max_tilt_deg = 12", ""])).encode())
     expected = load_config().model_dump()
     expected["seed"], expected["render"]["test"]["max_tilt_deg"] = 7, 12.0
     assert load_config(path).model_dump() == expected
@@ -23,7 +24,10 @@ def test_a_file_changes_only_the_keys_that_it_names(tmp_path, start, newline):
     "text, words",
     [
         (b"[render.test]\nbend = 3", ["'render.test.bend'", "did you mean render.test.bends?"]),
-        (b"[zzz]\na = 1", ["unknown key 'zzz'", "default.toml"]),
+        (b"[render.decoy]\nbends = 1\n# no bends\n[render.test]\n\nBends = -1", ["line 6: render.test.bends"]),
+        (b"[tds]\nstability = [  # [a]\n3,\n0]", ["line 2: tds.stability.1"]),
+        (b"[extract]\ncontrast = 0,7", ["line 2", "decimal point"]),
+        (b"[zzz]\na = 1", ["line 1: unknown key 'zzz'", "default.toml"]),
         (b"[render.test]\nbends = -1", ["render.test.bends is -1", "greater than or equal to 0"]),
         (b"[render.test]\ndegradation = nan", ["render.test.degradation is nan"]),
         (b"[thresholds]\nfalse_detection_cost = inf", ["false_detection_cost is inf", "finite"]),

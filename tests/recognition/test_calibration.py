@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
+from configurations import load_config
 
-from bovw_sft.config_file import load_config
 from bovw_sft.recognition.calibration import learn_decision
 from bovw_sft.recognition.decision import fit_weights, prior_weights, probability, terms
 from bovw_sft.recognition.trials import Trials

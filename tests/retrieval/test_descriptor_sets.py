@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from configurations import load_config
 
-from bovw_sft.config_file import load_config
 from bovw_sft.features.backprojection import Regions
 from bovw_sft.features.tracks import Tracks
 from bovw_sft.ragged import Ragged

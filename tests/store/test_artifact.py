@@ -8,13 +8,13 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from configurations import load_config
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from stand_ins.pipeline import Numbers
 
 from bovw_sft.config import Config
-from bovw_sft.config_file import load_config
 from bovw_sft.errors import UserError
 from bovw_sft.geometry import Camera
 from bovw_sft.ragged import Ragged
