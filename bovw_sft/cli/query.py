@@ -21,7 +21,7 @@ _LEAST_NAME_WIDTH = 24
 
 
 @click.command(short_help="Find the catalogue's objects in photos and videos.")
-@click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
+@click.argument("inputs", nargs=-1, required=True, metavar="INPUT...", type=click.Path(readable=False, allow_dash=True))
 @work_option
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each photo or frame.")
 @click.option("--mesh", is_flag=True, help="Also recover each object's 3D shape.")
@@ -108,10 +108,14 @@ def query(
 
 
 def _standard_input() -> Iterator[str]:
-    """Unbuffered, because Python cannot exit cleanly while another thread waits on a buffered stream."""
+    """The paths, read as a list's are. Unbuffered, because Python cannot exit while a thread waits on a buffer."""
+    from bovw_sft.media.tables import respelled
+
     stream = sys.stdin.buffer
     for line in getattr(stream, "raw", stream):
-        yield os.fsdecode(line.removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n"))
+        name = os.fsdecode(line.removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n"))
+        if name.strip():
+            yield name if os.path.lexists(name) or not os.path.lexists(meant := respelled(name.strip())) else meant
 
 
 class _Table:

@@ -130,7 +130,8 @@ def query(
     from bovw_sft.stages.sketch_query import answer_sketches, opened, published
 
     artifact, folder = published(work), OutputFolder(out) if out else None
-    paths = [it for it in find_images(sketches, out) if it in sketches or not (folder and folder.wrote(it))]
+    named = set(sketches)
+    paths = [it for it in find_images(sketches, out) if it in named or not (folder and folder.wrote(it))]
     if not paths:
         raise UserError(f"there is no image in {', '.join(map(str, sketches))}; give a sketch, or a folder of them")
     if folder:

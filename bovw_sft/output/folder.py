@@ -17,6 +17,7 @@ from bovw_sft.store.seal import digest
 
 _LEDGER = ".bovw-outputs"
 _OUTPUT = re.compile(r"(.+)\.(?:(?:annotated|overlay)\.(?:jpg|mp4)|\d+-[^.]*\.(?:glb|flat\.jpg))", re.IGNORECASE)
+_MOST_NUMBERED = 9
 _STEM_BYTES, _ID_BYTES = 120, 80  # together, with suffixes and a temporary name, within the usual 255
 
 
@@ -86,15 +87,22 @@ class OutputFolder:
                 self._taken.add(stem.casefold())
 
     def slot(self, source: Path) -> Slot:
-        """The input's own stem or, if that belongs to another, the stem with a number."""
+        """The input's own stem or, if that belongs to another, the stem with a number or, after many, a hash."""
         owner, name = digest(os.fsencode(_real(source))), _plain(source.stem, _STEM_BYTES) or "_"
-        stems = (f"{name}-{copy}" if copy > 1 else name for copy in itertools.count(1))
+        stems = (_numbered(name, copy, owner) for copy in itertools.count(1))
         return Slot(self.path, next(it for it in stems if it.casefold() not in self._taken and self._claim(it, owner)))
 
     def _claim(self, stem: str, owner: str) -> bool:
         with suppress(FileExistsError), (self._ledger / stem).open("x", encoding="utf-8") as entry:
             entry.write(owner)
         return (self._ledger / stem).read_text(encoding="utf-8").startswith(owner)
+
+
+def _numbered(name: str, copy: int, owner: str) -> str:
+    """Counting on would try every earlier stem, and uploads are often all called `image.jpg`."""
+    if copy > _MOST_NUMBERED:
+        return f"{name}-{digest(f'{owner} {copy}'.encode())[:8]}"
+    return f"{name}-{copy}" if copy > 1 else name
 
 
 def _real(path: Path) -> Path:

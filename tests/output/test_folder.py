@@ -41,6 +41,12 @@ def test_namesakes_stay_apart_across_runs_and_a_rerun_replaces_only_its_own(tmp_
     ]
 
 
+def test_any_number_of_namesakes_keep_their_stems(tmp_path):
+    sources, folder = [Path(f"{number}/x.jpg") for number in range(30)], OutputFolder(tmp_path)
+    stems = [folder.slot(source).stem for source in sources]
+    assert len(set(stems)) == 30 and [OutputFolder(tmp_path).slot(it).stem for it in sources[::-1]] == stems[::-1]
+
+
 def test_an_earlier_output_that_is_now_an_input_is_kept(tmp_path):
     write(OutputFolder(tmp_path / "out"), "x.jpg", "annotated.jpg")
     (tmp_path / "link.jpg").symlink_to(tmp_path / "out" / "x.annotated.jpg")
