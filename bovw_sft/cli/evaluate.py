@@ -8,7 +8,7 @@ import click
 from bovw_sft.cli.exits import finish, printable, say
 from bovw_sft.cli.options import jobs_option, scheduler_option, work_option
 
-_COLUMNS = ("photos", "objects", "found", "wrong", "precision", "recall", "mean AP", "median AP")
+_COLUMNS = ("photos", "objects", "found", "wrong", "precision", "recall", "mean AP", "median AP", "query AP")
 
 
 @click.command(short_help="Measure precision and recall, on the test views or on labelled photos.")
@@ -21,18 +21,24 @@ _COLUMNS = ("photos", "objects", "found", "wrong", "precision", "recall", "mean 
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object.")
 @click.option(
-    "--out", metavar="DIR", type=click.Path(file_okay=False, path_type=Path), help="Also write DIR/evaluation.json."
+    "--out",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Also write a report: DIR/evaluation.html, and its figures as JSON and CSV.",
 )
 @jobs_option
 @scheduler_option
 def evaluate(
     work: Path, truth: Path | None, as_json: bool, out: Path | None, jobs: int | None, scheduler: str | None
 ) -> None:
-    """Measure precision, recall, wrong detections, and mean and median average precision. Shares are in percent.
+    """Measure precision, recall, wrong detections and average precision (AP), in percent.
+
+    Mean and median AP are over the objects, and query AP is the mean over the photos. The report adds curves, recall
+    against bend, size and occlusion, the error of the 3D shapes, and pictures of the worst answers.
 
     \b
     Example:
-      bovw-sft evaluate --work work
+      bovw-sft evaluate --work work --out report/
       bovw-sft evaluate --work work --truth photos/truth.jsonl --json
     """
     from bovw_sft.parallel import Workers
@@ -47,7 +53,8 @@ def evaluate(
         width = max(len(name) for name, _ in rows)
         click.echo(" " * width + "".join(f"{column:>11}" for column in _COLUMNS))
         for name, figures in rows:
-            click.echo(name.ljust(width) + "".join(f"{_cell(value):>11}" for value in astuple(figures)))
+            cells = map(_cell, astuple(figures)[: len(_COLUMNS)])
+            click.echo(name.ljust(width) + "".join(f"{cell:>11}" for cell in cells))
     finish(evaluation.unreadable)
 
 

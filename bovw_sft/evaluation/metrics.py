@@ -1,6 +1,8 @@
-"""Average precision."""
+"""Average precision, and how sure a measured share is."""
 
 import numpy as np
+
+_Z = 1.96  # standard deviations that hold 95%
 
 
 def average_precision(positives: np.ndarray, negatives: np.ndarray, *, missed: int = 0, weight: float = 1.0) -> float:
@@ -13,3 +15,13 @@ def average_precision(positives: np.ndarray, negatives: np.ndarray, *, missed: i
     right = len(positives) - np.searchsorted(positives, positives)
     wrong = len(negatives) - np.searchsorted(negatives, positives)
     return float((right / (right + weight * wrong)).sum() / max(len(positives) + missed, 1))
+
+
+def share_with_interval(hits: int, tries: int) -> tuple[float | None, float | None, float | None]:
+    """The share in percent, and the ends of its 95% Wilson interval. All are None without a try."""
+    if not tries:
+        return None, None, None
+    middle = (hits + _Z**2 / 2) / (tries + _Z**2)
+    reach = _Z * (hits * (tries - hits) / tries + _Z**2 / 4) ** 0.5 / (tries + _Z**2)
+    share = hits / tries
+    return 100 * share, 100 * min(max(middle - reach, 0.0), share), 100 * max(min(middle + reach, 1.0), share)

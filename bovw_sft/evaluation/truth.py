@@ -18,16 +18,18 @@ class _Object(BaseModel):
     optional: bool = False
     uv: list[tuple[float, float]] = []
     pixels: list[tuple[float, float]] = []
+    xyz_mm: list[tuple[float, float, float]] = []
+    visible: float | None = Field(None, ge=0, le=1)
 
     @model_validator(mode="after")
     def _paired(self) -> "_Object":
-        if self.uv and self.pixels and len(self.uv) != len(self.pixels):
-            raise ValueError("uv and pixels must be equally long")
+        if len({len(points) for points in (self.uv, self.pixels, self.xyz_mm) if points}) > 1:
+            raise ValueError("uv, pixels and xyz_mm must be equally long")
         return self
 
     def label(self) -> Label:
-        points = (np.array(self.uv), np.array(self.pixels)) if self.uv and self.pixels else ()
-        return Label(self.object, self.optional, *points)
+        uv, pixels, xyz_mm = (np.array(points) if points else None for points in (self.uv, self.pixels, self.xyz_mm))
+        return Label(self.object, self.optional, uv, pixels, xyz_mm, self.visible)
 
 
 class _Line(BaseModel):
@@ -36,6 +38,8 @@ class _Line(BaseModel):
     image: str = Field(min_length=1)
     objects: list[_Object]
     tier: str | None = None
+    focal: float | None = None
+    intrinsics: tuple[float, float, float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,10 @@ class LabelledPhoto:
     path: Path  # absolute
     labels: list[Label]
     tier: str | None
+    name: str  # the path as the file gives it
+    line: int
+    focal: float | None
+    intrinsics: tuple[float, float, float, float] | None
 
 
 def read_truth(file: Path) -> list[LabelledPhoto]:
@@ -60,7 +68,8 @@ def read_truth(file: Path) -> list[LabelledPhoto]:
                 f'{file}, line {number}: {cause}; write each line as {{"image": PATH, "objects": [{{"object": ID}}]}}'
             ) from None
         labels = [item.label() for item in line.objects]
-        photos.append(LabelledPhoto(listed_path(file, line.image).absolute(), labels, line.tier))
+        path = listed_path(file, line.image).absolute()
+        photos.append(LabelledPhoto(path, labels, line.tier, line.image, number, line.focal, line.intrinsics))
     if not photos:
         raise UserError(f"{file} lists no photos; give one line for each")
     return photos

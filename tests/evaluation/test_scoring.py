@@ -21,6 +21,12 @@ def test_a_worked_example():
     assert (figures.objects, figures.found, figures.wrong, figures.recall) == (4, 2, 1, 50)
     of_a = 100 * (1 + 2 / 3) / 2
     assert (figures.mean_ap, figures.median_ap) == pytest.approx(((of_a + 100 + 0) / 3, of_a))
+    assert (figures.mean_query_ap, figures.median_query_ap) == pytest.approx((200 / 3, 100))
+
+
+def test_average_precision_per_query_ranks_within_a_photo():
+    photos = [judge([Label("a")], [answer("b", 2), answer("a", 1)]), judge([], [answer("b", 9)])]
+    assert (sum_up(photos).mean_ap, sum_up(photos).mean_query_ap) == (100, 50)
 
 
 @settings(derandomize=True, deadline=None)

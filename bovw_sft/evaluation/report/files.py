@@ -27,7 +27,7 @@ def write_report(
     table under its title. If any file would replace one of the `inputs`, none is written.
     """
     paths = report_paths(folder, stem, [table.name for table in tables])
-    refuse_replacing(paths, inputs)
+    prepare(paths, inputs)
     page = document(title, [section(it.title, it.note, grid(it)) for it in tables] if blocks is None else blocks)
     figures = json.dumps({**(facts or {}), "tables": {table.name: table.records() for table in tables}})
     for path, text in zip(paths, [page, figures + "\n", *(table.to_csv() for table in tables)], strict=True):
@@ -41,11 +41,16 @@ def report_paths(folder: Path, stem: str, names: Iterable[str]) -> list[Path]:
     return [folder / f"{stem}.html", folder / f"{stem}.json", *(folder / f"{stem}-{name}.csv" for name in names)]
 
 
-def refuse_replacing(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """Files are compared by identity, so a link or another letter case hides nothing."""
+def prepare(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
+    """Make the outputs' folders, unless an output is an input. Call this before long work, so that none is wasted.
+
+    Files are compared by identity, so a link or another letter case hides nothing.
+    """
     existing = _by_identity(outputs)
     if existing and (clashes := existing.keys() & _by_identity(inputs).keys()):
         raise UserError(f"{existing[min(clashes)]} is an input, which the report would replace; choose another --out")
+    for folder in {path.parent for path in outputs}:
+        folder.mkdir(parents=True, exist_ok=True)
 
 
 def _by_identity(paths: Iterable[Path]) -> dict[tuple[int, int], Path]:

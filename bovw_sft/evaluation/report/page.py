@@ -37,6 +37,12 @@ def section(title: str, note: str, *blocks: Block) -> Html:
     return tag("section", tag("h2", title), tag("p", note, class_="note") if note else "", *blocks)
 
 
+def tiles(facts: Iterable[tuple[str, str, str]]) -> Html:
+    """Headline figures, each with what it is and a detail."""
+    boxes = (tag("div", tag("b", figure), name, tag("small", detail)) for figure, name, detail in facts)
+    return tag("div", *boxes, class_="tiles")
+
+
 def grid(table: Table, most_rows: int | None = None) -> Html:
     """A table's cells, without its title and note."""
     columns, records = table.header, table.records()
