@@ -72,15 +72,18 @@ class InvertedFile:
 
 
 def build_inverted_file(objects: Sequence[Postings], vocabulary_size: int) -> InvertedFile:
-    words = np.concatenate([postings.words for postings in objects])
-    owners = np.repeat(np.arange(len(objects), dtype=np.int32), [len(postings.words) for postings in objects])
-    order = np.argsort(words, kind="stable")
-    return InvertedFile(
-        np.concatenate([[0], np.cumsum(np.bincount(words, minlength=vocabulary_size))]),
-        owners[order],
-        np.concatenate([postings.codes for postings in objects])[order],
-        np.concatenate([postings.regions for postings in objects])[order],
-    )
+    """A counting sort, an object at a time, so that it needs no memory beyond its result."""
+    starts = np.zeros(vocabulary_size + 1, np.int64)
+    for postings in objects:
+        np.add.at(starts[1:], postings.words, 1)
+    starts = starts.cumsum()
+    free, total = starts[:-1].copy(), starts[-1]
+    owners, regions = np.empty(total, np.int32), np.empty((total, 6), np.int16)
+    codes = np.empty((total, objects[0].codes.shape[1]), np.uint8)
+    for number, postings in enumerate(objects):
+        rows = _take_places(postings.words, free)
+        owners[rows], codes[rows], regions[rows] = number, postings.codes, postings.regions
+    return InvertedFile(starts, owners, codes, regions)
 
 
 def encode_residuals(reduced: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -98,6 +101,15 @@ def pack_regions(xy: np.ndarray, axes: np.ndarray) -> np.ndarray:
 
 def unpack_regions(packed: np.ndarray) -> Regions:
     return Regions(*_unpack(packed))
+
+
+@kernel
+def _take_places(words: np.ndarray, free: np.ndarray) -> np.ndarray:
+    rows = np.empty(len(words), np.int64)
+    for n, word in enumerate(words):
+        rows[n] = free[word]
+        free[word] += 1
+    return rows
 
 
 @kernel

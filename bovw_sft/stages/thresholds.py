@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import compress
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from bovw_sft.features.keypoints import Features
 from bovw_sft.features.sift import extract
 from bovw_sft.ragged import Ragged
 from bovw_sft.recognition.calibration import first_decision, learn_decision
+from bovw_sft.recognition.decision import Decision
 from bovw_sft.recognition.gallery import Gallery
 from bovw_sft.recognition.index import Index, Listing, Model
 from bovw_sft.recognition.matcher import Matcher
@@ -28,12 +30,13 @@ from bovw_sft.synthesis.crumpling import crumple
 
 
 def build(run: Run, out: Writer) -> None:
-    model = _draft(run)
     with run.scratch("draft") as draft:
-        draft.save(model)
+        draft.save(_draft(run))
+    model = run.artifact("draft").load(Model, mapped=True)
     # Any new page moves every cosine, through the IDF.
     basis = run.artifact("tds").seal.checksum if model.combined_set else ""
-    trials = list(for_each_object(run, out, "trials", Trials, partial(_try, run.artifact("draft")), basis))
+    work, look_alikes = partial(_try, run.artifact("draft")), partial(_look_alikes, model.decision)
+    trials = list(for_each_object(run, out, "trials", Trials, work, basis, look_alikes))
     decision = learn_decision(trials, model.contents, run.config)
     out.save(decision)
     with run.publish() as index:
@@ -46,7 +49,7 @@ def published_ids(index: Artifact) -> list[str]:
 
 def _draft(run: Run) -> Model:
     vocabulary, tds = run.artifact("vocab").load(Vocabulary), run.artifact("tds")
-    entries = [load_for_object(run.artifact("ctds"), "entries", Entry, subject) for subject in run.subjects]
+    entries = [load_for_object(run.artifact("ctds"), "entries", Entry, it, mapped=True) for it in run.subjects]
     combined_set = None
     if run.config.query.ranking == "cosine":
         vectors = (template_descriptor(tds, it, entry.chosen) for it, entry in zip(run.subjects, entries, strict=True))
@@ -61,6 +64,11 @@ def _draft(run: Run) -> Model:
         Gallery.of([entry.portrait for entry in entries]),
         first_decision(run.config, len(entries)),
     )
+
+
+def _look_alikes(decision: Decision, trials: Trials) -> list[str]:
+    """The objects that were taken for a new one. It has yet to be tried on their views, where it may pass for them."""
+    return list(compress(trials.candidate, decision.odds(trials.evidence) > 0))
 
 
 def _listing(run: Run) -> Listing:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import h5py
 import numpy as np
@@ -11,6 +12,7 @@ from scenes import border_error_px, photograph, sheet
 
 import bovw_sft
 from bovw_sft.config_file import read_config
+from bovw_sft.recognition.trials import Trials
 from bovw_sft.stages import STAGES, ctds, tds, thresholds
 from bovw_sft.store.artifact import Artifact
 from bovw_sft.synthesis.artwork import make_page
@@ -69,6 +71,18 @@ def test_an_added_page_is_the_only_one_worked_on(trained, run, tmp_path, monkeyp
     run("train", write_pages(tmp_path / "more", {"article": trained.pages["article"].rgb}), "--work", work, "--jobs", 1)
     assert len(worked_on) == 4 and len(set(worked_on)) == 1
     assert [found(work, trained.pages[kind]) for kind in ("article", "cover")] == [["article"], ["cover"]]
+
+
+def test_an_added_look_alike_is_tried_on_the_views_of_the_page_that_it_resembles(trained, run, tmp_path):
+    work, edition = shutil.copytree(trained.work, tmp_path / "work"), trained.pages["map"].rgb.copy()
+    edition[-350:] = trained.pages["article"].rgb[-350:]
+    run("train", write_pages(tmp_path / "more", {"edition": edition}), "--work", work, "--jobs", 1)
+    index = bovw_sft.open_index(work).index
+    number = dict(zip(index.listing.ids, index.listing.numbers, strict=True))
+    tried = Artifact.at(work / "thresholds.h5").load(Trials, f"trials/{index.model.contents[number['../карта']]}")
+    assert index.model.contents[number["edition"]] in tried.candidate
+    assert found(work, trained.pages["map"]) == ["../карта"]
+    assert found(work, replace(trained.pages["map"], rgb=edition)) == ["edition"]
 
 
 @pytest.mark.parametrize("stage", ["vocab", "ctds"])
