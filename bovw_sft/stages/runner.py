@@ -83,6 +83,15 @@ def _attempt(
                 )
         request.remember(folder.path)
 
+    built = update(plan, wanted, workers, say)
+    if built:
+        result = f"Published {folder.artifact_path(INDEX)}" if wanted[-1].publishes else f"Finished {wanted[-1].name}"
+        announce(say, result, plan.catalogue, news)
+    return Outcome([stage.name for stage in wanted if stage.name in built], unreadable)
+
+
+def update(plan: Plan, wanted: Sequence[Stage], workers: Workers, say: Say) -> set[str]:
+    """Build those of the wanted stages that are out of date, in a locked folder. Returns their names."""
     built = _sample_disk_use(plan, wanted, workers, say)
     for stage in wanted:
         state = plan.state(stage)
@@ -90,10 +99,7 @@ def _attempt(
             _build(plan, stage, state, workers, say)
             built.add(stage.name)
     _remove_orphans(plan, wanted)
-    if built:
-        result = f"Published {folder.artifact_path(INDEX)}" if wanted[-1].publishes else f"Finished {wanted[-1].name}"
-        announce(say, result, plan.catalogue, news)
-    return Outcome([stage.name for stage in wanted if stage.name in built], unreadable)
+    return built
 
 
 def _published_ids(folder: WorkFolder, stages: Sequence[Stage]) -> list[str]:
