@@ -67,7 +67,7 @@ def _stroke(canvas: np.ndarray, lines_px: np.ndarray, colour: Colour, width_px: 
     if (window := canvas[top:bottom, left:right]).size:
         points = np.rint((lines_px - (left, top)) * 2**_SHIFT).astype(np.int32)
         drawn = cv2.polylines(window.copy(), list(points), False, colour, width_px, cv2.LINE_AA, _SHIFT)
-        window[:] = cv2.addWeighted(drawn, opacity, window, 1 - opacity, 0)
+        cv2.addWeighted(drawn, opacity, window, 1 - opacity, 0, dst=window)
 
 
 @lru_cache(maxsize=64)

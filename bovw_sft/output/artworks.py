@@ -11,10 +11,10 @@ from bovw_sft.errors import UserError
 from bovw_sft.media.images import read_cutout
 from bovw_sft.media.sources import expand
 from bovw_sft.media.tables import listed_path
+from bovw_sft.output.overlay import MAX_ARTWORK_PX
 from bovw_sft.results import Detection
 
 OVERLAY_COLUMN = "overlay"
-_MAX_SIDE_PX = 2048
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Artworks:
 @lru_cache(maxsize=8)
 def load_overlay(path: Path) -> np.ndarray:
     """RGBA (H, W, 4) with premultiplied alpha. The page shows through around a cut-out."""
-    on_white, alpha = read_cutout(path, _MAX_SIDE_PX)
+    on_white, alpha = read_cutout(path, MAX_ARTWORK_PX)
     if alpha is None:
         return cv2.cvtColor(on_white, cv2.COLOR_RGB2RGBA)
     return np.dstack([cv2.subtract(on_white, cv2.merge([255 - alpha] * 3)), alpha])

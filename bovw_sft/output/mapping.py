@@ -1,5 +1,7 @@
 """Carry pixels between a photo and a page, through the triangles of a mesh."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 
@@ -11,6 +13,7 @@ _NOWHERE = -1e4
 _MOST_FLAT_PX = 6000  # A3 at 360 dpi
 _LEAST_FLAT_PX = 256
 _NEAREST_PART = 90  # percentile of the faces' scales at which the flattened page keeps the photo's detail
+_BAND_PX = 2**16  # are mapped at once, so that the maps of a large photo stay in the cache
 _REMAP_LIMIT_PX = 32000  # OpenCV's remap indexes with 16 bits
 
 
@@ -35,16 +38,20 @@ def face_map(points_px: np.ndarray, faces: np.ndarray, order: np.ndarray, size_p
     return numbers
 
 
-def carried(numbers: np.ndarray, points_px: np.ndarray, faces: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Interpolate the vertices' `values` (V, 2) over a face map. The result (H, W, 2) suits `cv2.remap`."""
+def carried(
+    numbers: np.ndarray, points_px: np.ndarray, faces: np.ndarray, values: np.ndarray
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """Interpolate the vertices' `values` (V, 2) over a face map: bands of its rows, each with a map for `cv2.remap`."""
     corners = np.dstack([points_px[faces], np.ones(faces.shape)])
     solid = np.abs(doubled_areas(points_px, faces)) > 1e-6
     affine = np.zeros((len(faces) + 1, 3, 2), np.float32)
     affine[:, 2] = _NOWHERE
     affine[:-1][solid] = np.linalg.solve(corners[solid], values[faces[solid]])
     y, x = (np.arange(count, dtype=np.float32) for count in numbers.shape)
-    planes = [a.take(numbers) * x + b.take(numbers) * y[:, None] + c.take(numbers) for a, b, c in affine.T]
-    return cv2.merge(planes)
+    step, coefficients = max(_BAND_PX // len(x), 1), np.ascontiguousarray(affine.T)
+    for rows in (slice(top, top + step) for top in range(0, len(y), step)):
+        band = numbers[rows].astype(np.intp)
+        yield rows, cv2.merge([a[band] * x + b[band] * y[rows, None] + c[band] for a, b, c in coefficients])
 
 
 def flatten(rgb: np.ndarray, mesh: Mesh, size_px: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
@@ -56,13 +63,17 @@ def flatten(rgb: np.ndarray, mesh: Mesh, size_px: tuple[int, int]) -> tuple[np.n
     window = rgb[low[1] : high[1], low[0] : high[0]]
     # Sampling a much sharper photo would alias, so it is first reduced to about the page's scale.
     zoom = min(1.5 * max(size_px) / sharpest_side_px(mesh, size_px), _REMAP_LIMIT_PX / max(window.shape), 1.0)
-    reduced = cv2.resize(window, [max(round(n * zoom), 1) for n in window.shape[1::-1]], interpolation=cv2.INTER_AREA)
-    source_px = (mesh.pixels - low + 0.5) * np.divide(reduced.shape[1::-1], window.shape[1::-1]) - 0.5
-    where = carried(numbers, points_px, mesh.faces, source_px)
-    flat = cv2.remap(reduced, where, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-    inside = cv2.inRange(where, np.array([-1.0, -1.0]), np.array(reduced.shape[1::-1], float)) > 0
-    shown = inside & np.append(_seen_faces(mesh, rgb.shape), False).take(numbers)
-    flat[~shown] = 255
+    if zoom < 1:
+        size = [max(round(side * zoom), 1) for side in window.shape[1::-1]]
+        source = cv2.resize(window, size, interpolation=cv2.INTER_AREA)
+    else:
+        source = window
+    source_px = (mesh.pixels - low + 0.5) * np.divide(source.shape[1::-1], window.shape[1::-1]) - 0.5
+    flat, shown = np.empty((*numbers.shape, 3), np.uint8), np.append(_seen_faces(mesh, rgb.shape), False)[numbers]
+    for rows, where in carried(numbers, points_px, mesh.faces, source_px):
+        flat[rows] = cv2.remap(source, where, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        shown[rows] &= cv2.inRange(where, np.array([-1.0, -1.0]), np.array(source.shape[1::-1], float)) > 0
+        flat[rows][~shown[rows]] = 255
     return flat, shown
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from bovw_sft.output.mapping import carried, face_map, flatten, printed_side_forward, sharpest_side_px, sized
 from bovw_sft.results import Mesh
 
+MAX_ARTWORK_PX = 2048
 _LIGHT_PX = 96  # long side at which the light is measured
 _SOFTNESS_PX = 2.5  # at that size: keeps shadows and creases, and is too coarse for the old print to show through
 _ROUNDS = 4
@@ -77,7 +78,7 @@ def lay_on(canvas: np.ndarray, mesh: Mesh, artwork: np.ndarray, light: Light) ->
     if not (window := canvas[low[1] : high[1], low[0] : high[0]]).size:
         return
     proportions = (light.shading.shape[1], light.shading.shape[0])
-    size_px = sized(proportions, min(sharpest_side_px(mesh, proportions), 2 * max(canvas.shape)))
+    size_px = sized(proportions, min(sharpest_side_px(mesh, proportions), 2 * max(canvas.shape), MAX_ARTWORK_PX))
     reducing = size_px[0] <= artwork.shape[1] and size_px[1] <= artwork.shape[0]
     texture = cv2.resize(artwork, size_px, interpolation=cv2.INTER_AREA if reducing else cv2.INTER_LINEAR)
     inks = np.zeros((4, 4), np.float32)
@@ -89,7 +90,8 @@ def lay_on(canvas: np.ndarray, mesh: Mesh, artwork: np.ndarray, light: Light) ->
 
     points_px, far_first = mesh.pixels - low, np.argsort(-mesh.xyz_mm[mesh.faces, 2].sum(axis=1))
     numbers = face_map(points_px, mesh.faces, far_first, (window.shape[1], window.shape[0]))
-    numbers[~np.append(printed_side_forward(mesh), False).take(numbers)] = -1
-    laid = cv2.remap(lit, carried(numbers, points_px, mesh.faces, mesh.uv * size_px - 0.5), None, cv2.INTER_LINEAR)
-    clear = cv2.cvtColor(255 - laid[..., 3], cv2.COLOR_GRAY2RGB)
-    window[:] = cv2.add(cv2.multiply(window, clear, scale=1 / 255), cv2.cvtColor(laid, cv2.COLOR_RGBA2RGB))
+    numbers[~np.append(printed_side_forward(mesh), False)[numbers]] = -1
+    for rows, where in carried(numbers, points_px, mesh.faces, mesh.uv * size_px - 0.5):
+        laid = cv2.remap(lit, where, None, cv2.INTER_LINEAR)
+        clear = cv2.cvtColor(255 - laid[..., 3], cv2.COLOR_GRAY2RGB)
+        window[rows] = cv2.add(cv2.multiply(window[rows], clear, scale=1 / 255), cv2.cvtColor(laid, cv2.COLOR_RGBA2RGB))
