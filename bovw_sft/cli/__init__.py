@@ -6,6 +6,7 @@ from bovw_sft.cli.completion import completion
 from bovw_sft.cli.evaluate import evaluate
 from bovw_sft.cli.exits import Commands, stop_on_signals
 from bovw_sft.cli.query import query
+from bovw_sft.cli.reproduce import compare, reproduce
 from bovw_sft.cli.sketch import sketch
 from bovw_sft.cli.status import status
 from bovw_sft.cli.training import stage_commands, train
@@ -13,7 +14,7 @@ from bovw_sft.cli.training import stage_commands, train
 
 @click.group(
     cls=Commands,
-    commands=[train, query, evaluate, status, sketch, *stage_commands(), completion],
+    commands=[train, query, evaluate, status, sketch, compare, reproduce, *stage_commands(), completion],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="bovw-sft", prog_name="bovw-sft")
