@@ -193,7 +193,7 @@ def _read(path: str) -> list[Item]:
         start, suffix = file.read(1024), Path(path).suffix.lower()
     if start.startswith(GLB_SIGNATURE) or suffix in MESH_SUFFIXES:
         return [_read_mesh(path, stamp)]
-    if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"%PDF-"):
+    if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"%PDF-") or (suffix == ".pdf" and b"%PDF-" in start):
         from bovw_sft.media.pdf import read_pages
 
         pages = read_pages(path)

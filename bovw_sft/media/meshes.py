@@ -29,6 +29,7 @@ from bovw_sft.meshes.triangles import signed_areas
 from bovw_sft.meshes.unfolding import Layout, unfold
 
 MAX_FACES = 300_000
+_MOST_VERTEX_LINES = 9 * MAX_FACES  # a place, a uv and a normal for every corner
 _TEXTURE_SIDE_PX = 4096  # more than a page keeps, because a mesh may use only a corner of its texture
 _MM_PER_METRE = 1000.0
 _UNSUPPORTED = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_mesh_quantization", "KHR_texture_basisu"}
@@ -91,6 +92,8 @@ def _naming(path: str) -> Iterator[None]:
         yield
     except UnreadableError as error:
         raise UnreadableError(f"{path}: {error}") from error
+    except MemoryError as error:
+        raise UnreadableError(f"{path}: not enough memory to read the mesh; simplify it") from error
 
 
 def _check_faces(count: float) -> None:
@@ -146,7 +149,7 @@ def _instances(data: bytes, kind: str, resolver: Any = None) -> Iterator[tuple[n
 def _obj_parts(path: Path, data: bytes) -> tuple[list[_Part], list[Path]]:
     """The parts, and the material libraries."""
     data = data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").translate(bytes.maketrans(b"\r", b"\n"))
-    _check_faces(data.count(b"\nf ") + data.count(b"\nf\t"))
+    _check_obj_size(data)
     materials = read_materials(path, data)
     numbers = {name: number for number, name in enumerate(materials.colours)}
     maps = list(materials.colours.values())
@@ -170,6 +173,15 @@ def _obj_parts(path: Path, data: bytes) -> tuple[list[_Part], list[Path]]:
     if missing and any(part.uv is not None and part.picture is None for part in parts):
         raise UnreadableError(f"its material file {missing} is missing; copy that and the texture beside the mesh")
     return parts, materials.libraries
+
+
+def _check_obj_size(data: bytes) -> None:
+    """Before it is parsed, which takes many times its size in memory."""
+    triangles = 0
+    for face in re.finditer(rb"\n[ \t]*f[ \t]([^\n#]*)", data):
+        _check_faces(triangles := triangles + len(face[1].split()) - 2)
+    if data.count(b"\nv") > _MOST_VERTEX_LINES:
+        raise UnreadableError(f"the mesh is over the limit of {3 * MAX_FACES:,} vertices; simplify it")
 
 
 def _glb_parts(data: bytes) -> list[_Part]:

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
-from bovw_sft.media.images import encode_jpeg
+from bovw_sft.media.images import encode_jpeg, photo_from_array
 from bovw_sft.media.video import VideoWriter
 from bovw_sft.output.annotation import annotate
 from bovw_sft.output.artworks import Artworks
@@ -17,6 +17,7 @@ from bovw_sft.results import Detection
 Pages = Callable[[str], np.ndarray]  # an object's RGB picture, by id
 
 _JPEG_QUALITY = 92
+_LONGEST_JPEG_PX = 65_500  # libjpeg's limit, which a scrolling screenshot can pass
 
 
 def write_photo(
@@ -25,16 +26,22 @@ def write_photo(
     """`rgb` is the photo at full size, and the detections have meshes."""
     from bovw_sft.output.model import to_glb  # here, because trimesh is slow to import
 
-    slot.write("annotated.jpg", encode_jpeg(annotate(rgb, detections), _JPEG_QUALITY))
+    slot.write("annotated.jpg", _jpeg(annotate(rgb, detections)))
     for place, detection in enumerate(detections, 1):
         if mesh := detection.mesh:
             label = page_label(place, detection.object)
             flat, _ = flatten(rgb, mesh.simple or mesh, flat_size_px(mesh.simple or mesh, detection.size_mm))
-            slot.write(f"{label}.flat.jpg", encode_jpeg(flat, _JPEG_QUALITY))
+            slot.write(f"{label}.flat.jpg", _jpeg(flat))
             slot.write(f"{label}.glb", to_glb(mesh.on_page(), detection.size_mm, pages(detection.object)))
     if artworks:
-        slot.write("overlay.jpg", encode_jpeg(overlaid(rgb, detections, pages, artworks), _JPEG_QUALITY))
+        slot.write("overlay.jpg", _jpeg(overlaid(rgb, detections, pages, artworks)))
     slot.close()
+
+
+def _jpeg(rgb: np.ndarray) -> bytes:
+    if max(rgb.shape) > _LONGEST_JPEG_PX:
+        rgb = photo_from_array(rgb, colour=True, max_side_px=_LONGEST_JPEG_PX).pixels
+    return encode_jpeg(rgb, _JPEG_QUALITY)
 
 
 @contextmanager

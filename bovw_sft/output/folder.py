@@ -12,11 +12,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bovw_sft.media.ledger import LEDGER, is_output, stem_of
 from bovw_sft.store.atomic import replacing, write_text
 from bovw_sft.store.seal import digest
 
-_LEDGER = ".bovw-outputs"
-_OUTPUT = re.compile(r"(.+)\.(?:(?:annotated|overlay)\.(?:jpg|mp4)|\d+-[^.]*\.(?:glb|flat\.jpg))", re.IGNORECASE)
 _MOST_NUMBERED = 9
 _STEM_BYTES, _ID_BYTES = 120, 80  # together, with suffixes and a temporary name, within the usual 255
 
@@ -29,10 +28,6 @@ def page_label(place: int, object_id: str) -> str:
 def _plain(text: str, most_bytes: int) -> str:
     printable = "".join(character if character.isprintable() else "_" for character in text)
     return re.sub(r'[/\\:*?"<>|]|^\.', "_", printable).encode()[:most_bytes].decode(errors="ignore")
-
-
-def _stem_of(name: str) -> str | None:
-    return match[1] if (match := _OUTPUT.fullmatch(name)) else None
 
 
 @dataclass
@@ -57,10 +52,10 @@ class Slot:
 
     def close(self) -> None:
         """Remove what an earlier run wrote for this input and this one did not."""
-        entry = self.folder / _LEDGER / self.stem
+        entry = self.folder / LEDGER / self.stem
         owner, *earlier = entry.read_text(encoding="utf-8").split("\n")
         for name in set(earlier) - set(self.written):
-            if _stem_of(Path(name).name) == self.stem:
+            if stem_of(Path(name).name) == self.stem:
                 (self.folder / Path(name).name).unlink(missing_ok=True)
         write_text(entry, "\n".join([owner, *self.written]))
 
@@ -70,20 +65,19 @@ class OutputFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
-        self._ledger = self.path / _LEDGER
+        self._ledger = self.path / LEDGER
         self._ledger.mkdir(parents=True, exist_ok=True)
-        stems = {stem for entry in self.path.iterdir() if (stem := _stem_of(entry.name))}
+        stems = {stem for entry in self.path.iterdir() if (stem := stem_of(entry.name))}
         self._taken = {stem.casefold() for stem in stems if not (self._ledger / stem).exists()}
 
     def wrote(self, path: Path) -> bool:
         """Whether a file is the output of some run."""
-        stem = _stem_of(path.name)
-        return stem is not None and path.parent.resolve() == self.path and (self._ledger / stem).exists()
+        return is_output(path) and path.parent.resolve() == self.path
 
     def protect(self, inputs: Iterable[Path]) -> None:
         """Keep these files as they are, even if an earlier run wrote them."""
         for path in map(_real, inputs):
-            if path.parent == self.path and (stem := _stem_of(path.name)):
+            if path.parent == self.path and (stem := stem_of(path.name)):
                 self._taken.add(stem.casefold())
 
     def slot(self, source: Path) -> Slot:

@@ -96,6 +96,12 @@ def test_unreadable_files_are_reported_and_the_rest_kept(tmp_path, save, write_p
     assert "l.txt, line 2" in result.problems[2].message
 
 
+def test_a_pdf_may_start_with_a_servers_header(tmp_path, write_pdf):
+    path = write_pdf(tmp_path / "a.pdf", PAGES)
+    path.write_bytes(b"Content-Type: application/pdf\r\n\r\n" + path.read_bytes())
+    assert ids(scan([path])) == ["a/p0001", "a/p0002"]
+
+
 def test_office_files_are_told_what_to_save(tmp_path):
     for name, remedy in [("pages.XLSX", "CSV"), ("book.docx", "PDF")]:
         (tmp_path / name).write_bytes(b"PK")
