@@ -11,11 +11,14 @@ from bovw_sft.jit import kernel
 from bovw_sft.lanes import in_parts
 from bovw_sft.retrieval.inverted_file import InvertedFile, unpack_regions
 from bovw_sft.retrieval.vocabulary import Vocabulary
+from bovw_sft.simd import BLOCK, GROUP, squared_gaps
 
 _SHORTLIST = 24
 _MOST_MATCHES = 900  # an object
 _GRADES = 16  # of weight, by which an object's matches are sorted
 _LOWE_RATIO = 0.8
+_SAME_PLACE = 0.02  # of the long side
+_FAR_BIT = 30  # set in a squared distance, it rules that posting out
 
 
 @dataclass(frozen=True)
@@ -52,13 +55,9 @@ def match_exhaustively(
 ) -> Hypothesis:
     """Compare every feature with every posting of one object, and apply Lowe's ratio test."""
     postings = np.flatnonzero(inverted_file.owners == number)
-    stored = inverted_file.descriptors(vocabulary, postings).astype(np.float32)
     regions = unpack_regions(inverted_file.regions[postings])
-    seen = vocabulary.reduce(features.descriptors).astype(np.float32)
-    # Two more columns carry the squared lengths, so that one product gives the distances with no pass over them.
-    left = np.column_stack([seen, (seen**2).sum(axis=1), np.ones(len(seen), np.float32)])
-    distances = left @ np.column_stack([-2 * stored, np.ones(len(stored), np.float32), (stored**2).sum(axis=1)]).T
-    closest, ratio = _ratio_test(distances, regions.xy)
+    seen, stored = vocabulary.reduce(features.descriptors), inverted_file.descriptors(vocabulary, postings)
+    closest, ratio = _ratio_test(seen, stored, regions.xy)
     rows = np.argsort(ratio, kind="stable")[: np.count_nonzero(ratio < _LOWE_RATIO)]
     return Hypothesis(number, pair_up(regions[closest[rows]], features.frames[rows], 1 - ratio[rows] ** 2))
 
@@ -91,15 +90,28 @@ def _group_votes(
 
 
 @kernel
-def _ratio_test(distances: np.ndarray, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _ratio_test(seen: np.ndarray, stored: np.ndarray, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The runner-up must lie elsewhere on the page, since one keypoint may be stored in several looks."""
-    closest = np.zeros(len(distances), np.int64)
-    ratio = np.ones(len(distances), np.float32)
-    for n in range(len(distances) if len(xy) else 0):
-        best = closest[n] = np.argmin(distances[n])
-        second = np.inf
-        for k in range(len(xy)):
-            if distances[n, k] < second and abs(xy[k, 0] - xy[best, 0]) + abs(xy[k, 1] - xy[best, 1]) > 0.02:
-                second = distances[n, k]
-        ratio[n] = np.sqrt(max(distances[n, best], 1.0) / max(second, 1.0))
+    closest, ratio = np.zeros(len(seen), np.int64), np.ones(len(seen), np.float32)
+    count, blocks, padded = len(xy), seen.shape[1] // BLOCK, (len(xy) + GROUP - 1) // GROUP * GROUP
+    rows, parts = np.zeros((blocks, padded, BLOCK), np.int8), np.zeros((2, padded), np.int32)
+    for block in range(blocks):
+        rows[block, :count] = stored[:, block * BLOCK : (block + 1) * BLOCK]
+    x, y, distances = xy[:, 0].copy(), xy[:, 1].copy(), np.empty(count, np.int32)
+    for n in range(len(seen) if count else 0):
+        for block in range(blocks):
+            for k in range(block * padded, (block + 1) * padded, GROUP):
+                squared_gaps(seen, (n * blocks + block) * BLOCK, rows, k * BLOCK, parts, k)
+        least = second = np.int32(1 << _FAR_BIT)
+        for k in range(count):
+            distances[k] = parts[0, k] + parts[1, k]
+            least = min(least, distances[k])
+        best = 0
+        while distances[best] != least:
+            best += 1
+        best_x, best_y = x[best], y[best]
+        for k in range(count):
+            same = abs(x[k] - best_x) + abs(y[k] - best_y) <= np.float32(_SAME_PLACE)
+            second = min(second, np.int32(distances[k] | np.int32(same) << _FAR_BIT))
+        closest[n], ratio[n] = best, np.sqrt(max(int(least), 1) / max(int(second), 1))
     return closest, ratio
