@@ -5,6 +5,7 @@ import click
 from bovw_sft.cli.completion import completion
 from bovw_sft.cli.evaluate import evaluate
 from bovw_sft.cli.exits import Commands, stop_on_signals
+from bovw_sft.cli.inspect import inspect
 from bovw_sft.cli.query import query
 from bovw_sft.cli.reproduce import compare, reproduce
 from bovw_sft.cli.sketch import sketch
@@ -14,7 +15,7 @@ from bovw_sft.cli.training import stage_commands, train
 
 @click.group(
     cls=Commands,
-    commands=[train, query, evaluate, status, sketch, compare, reproduce, *stage_commands(), completion],
+    commands=[train, query, inspect, evaluate, status, sketch, compare, reproduce, *stage_commands(), completion],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="bovw-sft", prog_name="bovw-sft")

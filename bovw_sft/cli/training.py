@@ -10,6 +10,7 @@ import click
 
 from bovw_sft.cli.exits import finish, say
 from bovw_sft.cli.options import jobs_option, scheduler_option, work_option
+from bovw_sft.errors import UserError
 from bovw_sft.stages import STAGES, Stage
 
 _STAGE_OPTIONS = [
@@ -62,7 +63,19 @@ def _run(only: str | None, work: Path, jobs: int | None, scheduler: str | None, 
     outcome = runner.train(work, Options(**given), Workers(jobs, scheduler), say, only)
     if not outcome.built and sys.stderr.isatty():
         say("Everything is up to date")
+    if any(stage.publishes and stage.name in outcome.built for stage in STAGES):
+        name_the_poor(work)
     finish(outcome.unreadable)
+
+
+def name_the_poor(work: Path) -> None:
+    from bovw_sft.stages.grading import summary
+
+    try:
+        for line in summary(work):
+            say(line)
+    except UserError as error:  # the next run has taken the folder already, which does not undo this one
+        say(f"The objects were not graded: {error}")
 
 
 @click.command(short_help="Build or update the index: run every stage that is out of date.")
@@ -71,7 +84,8 @@ def train(**given: Any) -> None:
     """Build or update the index, doing only the work that is out of date.
 
     A SOURCE is an image, a folder, a PDF, a textured OBJ or GLB, a .txt list of paths or a .csv manifest. The work
-    folder remembers the sources and options, and adds new sources to the old ones.
+    folder remembers the sources and options, and adds new sources to the old ones. A run that publishes an index ends
+    by naming the objects that will often be missed.
 
     \b
     Example:

@@ -15,6 +15,7 @@ from bovw_sft.stages.intake import Catalogue, survey
 from bovw_sft.stages.pages import PAGE
 from bovw_sft.stages.plan import Plan
 from bovw_sft.stages.request import Options, Request
+from bovw_sft.store.artifact import Artifact
 from bovw_sft.store.folder import WorkFolder
 
 
@@ -34,6 +35,12 @@ class Status:
     stages: list[StageStatus]
     index_bytes: int | None  # None if there is no sound index
     published: datetime | None
+    behind: bool = False  # whether the index was made from other objects than the sources hold now
+
+
+def is_in_use(work: Path) -> bool:
+    """Whether a folder has sources or an index."""
+    return bool(Request.remembered(work).sources) or (work / f"{INDEX}.h5").exists()
 
 
 def look_at(work: Path, stages: Sequence[Stage] = STAGES) -> Status:
@@ -60,7 +67,13 @@ def look_at(work: Path, stages: Sequence[Stage] = STAGES) -> Status:
         paths = [folder.artifact_path(stage.name), *folder.shards(stage.name), *([] if rows else folder.shards(PAGE))]
         rows.append(StageStatus(stage.name, reasons, _size_bytes(paths)))
     changes = Changes.between(known.items, catalogue.items).summary()
-    return Status(request, len(known.items), changes, problems, rows, index_bytes, published)
+    behind = index is not None and _catalogue_of(index) != catalogue.fingerprint()
+    return Status(request, len(known.items), changes, problems, rows, index_bytes, published, behind)
+
+
+def _catalogue_of(index: Artifact) -> str | None:
+    with index.open(verify=False) as stored:
+        return stored.provenance.inputs.get("catalogue")
 
 
 def format_bytes(size: float) -> str:

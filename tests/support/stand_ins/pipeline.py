@@ -66,6 +66,7 @@ def answers(work):
 
 if __name__ == "__main__":
     bovw_sft.stages.STAGES = STAGES
-    from bovw_sft.cli import main
+    from bovw_sft.cli import main, training
 
+    training.name_the_poor = lambda work: None  # these stages leave nothing to grade
     main()
