@@ -8,6 +8,7 @@ import numpy as np
 
 from bovw_sft.features.matches import Matches
 from bovw_sft.features.seeds import Seed, find_seed
+from bovw_sft.jit import kernel
 from bovw_sft.retrieval.ranking import Hypothesis
 from bovw_sft.sft.verification import Fit
 
@@ -40,17 +41,21 @@ class Territory:
 
     def claim(self, fit: Fit, value: float) -> None:
         reach = min(int(0.75 * fit.spacing_px / _CELL_PX + 0.5), 12)
-        steps = np.arange(-reach, reach + 1) * _CELL_PX
-        around = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 1, 2)
-        cells = self._locate((fit.pixels + around).reshape(-1, 2))
-        self._cells.ravel()[cells] = np.maximum(self._cells.ravel()[cells], value)
+        _raise_around(self._cells, *self._locate(fit.pixels), reach, float(value))
 
     def at(self, pixels: np.ndarray) -> np.ndarray:
-        return self._cells.ravel()[self._locate(pixels)]
+        return self._cells.ravel()[np.ravel_multi_index(self._locate(pixels), self._cells.shape, mode="clip")]
 
-    def _locate(self, pixels: np.ndarray) -> np.ndarray:
-        column, row = (pixels * (1 / _CELL_PX)).astype(np.intp).T
-        return np.ravel_multi_index((row, column), self._cells.shape, mode="clip")
+    def _locate(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return (pixels[:, 1] / _CELL_PX).astype(np.intp), (pixels[:, 0] / _CELL_PX).astype(np.intp)
+
+
+@kernel
+def _raise_around(cells: np.ndarray, rows: np.ndarray, columns: np.ndarray, reach: int, value: float) -> None:
+    for n in range(len(rows)):
+        for row in range(max(rows[n] - reach, 0), min(rows[n] + reach + 1, cells.shape[0])):
+            for column in range(max(columns[n] - reach, 0), min(columns[n] + reach + 1, cells.shape[1])):
+                cells[row, column] = max(cells[row, column], value)
 
 
 def verify_best_first(
