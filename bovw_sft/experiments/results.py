@@ -1,7 +1,7 @@
 """What a method achieved, and the tables that set methods side by side."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -113,7 +113,7 @@ def significance(contests: Sequence[Contest]) -> Table:
         if it.first in it.results and it.second in it.results:
             first, second = it.results[it.first].by_object, it.results[it.second].by_object
             gap = paired(first, second)
-            row = [it.where, it.first, it.second, len(first), gap.mean, gap.margin, gap.p_student, gap.p_wilcoxon]
+            row: list[Cell] = [it.where, it.first, it.second, len(first), *astuple(gap)]
             rows.append([*row, *_verdict(it, gap.mean, max(gap.p_student, gap.p_wilcoxon))][: len(columns)])
     note = "Two-sided tests, paired by object and not corrected for their number."
     verdicts = " A claim held, or was reversed, only if both tests give p < 0.05."

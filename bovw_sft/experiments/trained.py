@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from bovw_sft.config import Config
-from bovw_sft.ragged import Ragged
 from bovw_sft.recognition.published import Published
 from bovw_sft.retrieval.combined_set import CombinedSet
 from bovw_sft.retrieval.descriptor_sets import BASES, ExtendedSet, extended_sets
@@ -40,7 +39,8 @@ class Trained:
         plan = stored_plan(folder)
         if any(plan.state(stage).reasons for stage in STAGES):
             raise stale(work)
-        return cls(index, *(Artifact.at(folder.artifact_path(name)) for name in ("tds", "ctds")), subjects)
+        tds, ctds = (Artifact.at(folder.artifact_path(name)) for name in ("tds", "ctds"))
+        return cls(index, tds, ctds, subjects)
 
     @property
     def config(self) -> Config:
@@ -53,8 +53,7 @@ class Trained:
     def vectors(self, name: str) -> CombinedSet:
         """The combined set, or one of `BASE_SETS`."""
         vectors = (template_descriptor(self.tds, it, self._set(name, it)) for it in self.subjects)
-        words, weights = zip(*vectors, strict=True)
-        return CombinedSet(Ragged.from_rows(words), np.concatenate(weights), load_once(self.tds, Frequencies).idf)
+        return CombinedSet.of(vectors, load_once(self.tds, Frequencies).idf)
 
     def validation_precisions(self, name: str) -> np.ndarray:
         """Each object's average precision with that set on the validation views, in percent, as training found it."""

@@ -1,5 +1,6 @@
 """The combined template descriptor set: for each object, the extended set that retrieves it best."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,12 @@ class CombinedSet:
     words: Ragged  # int32
     weights: np.ndarray  # float32, parallel to the words' values
     idf: np.ndarray  # (W, 3) float32
+
+    @classmethod
+    def of(cls, vectors: Iterable[tuple[np.ndarray, np.ndarray]], idf: np.ndarray) -> "CombinedSet":
+        """From each object's words and weights."""
+        words, weights = zip(*vectors, strict=True)
+        return cls(Ragged.from_rows(words), np.concatenate(weights), idf)
 
     def similarities(self, words: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The cosine (N,) between a picture's unit vector and each object's."""

@@ -10,7 +10,6 @@ import numpy as np
 
 from bovw_sft.features.keypoints import Features
 from bovw_sft.features.sift import extract
-from bovw_sft.ragged import Ragged
 from bovw_sft.recognition.calibration import first_decision, learn_decision
 from bovw_sft.recognition.decision import Decision
 from bovw_sft.recognition.gallery import Gallery
@@ -53,8 +52,7 @@ def _draft(run: Run) -> Model:
     combined_set = None
     if run.config.query.ranking == "cosine":
         vectors = (template_descriptor(tds, it, entry.chosen) for it, entry in zip(run.subjects, entries, strict=True))
-        words, weights = zip(*vectors, strict=True)
-        combined_set = CombinedSet(Ragged.from_rows(words), np.concatenate(weights), load_once(tds, Frequencies).idf)
+        combined_set = CombinedSet.of(vectors, load_once(tds, Frequencies).idf)
     return Model(
         run.config,
         [subject.content for subject in run.subjects],

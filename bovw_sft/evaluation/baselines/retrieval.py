@@ -1,6 +1,7 @@
 """Retrieval from the pages' own descriptors. Each function learns a catalogue, and returns what scores a picture."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import cv2
 import faiss
@@ -34,14 +35,14 @@ def bag_of_words(pages: Sequence[np.ndarray], seed: int, settings: VocabSettings
     assigned = [vocabulary.assign(page, settings.ratio) for page in pages]
     held = np.concatenate([np.unique(words[words != UNASSIGNED]) for words in assigned])
     idf = inverse_document_frequency(np.bincount(held, minlength=len(vocabulary))[:, None], len(pages))
-    words, weights = zip(*(query_vector(words, idf) for words in assigned), strict=True)
-    vectors = CombinedSet(Ragged.from_rows(words), np.concatenate(weights), idf)
+    vectors = CombinedSet.of((query_vector(words, idf) for words in assigned), idf)
     return lambda descriptors: vectors.similarities(*query_vector(vocabulary.assign(descriptors, settings.ratio), idf))
 
 
 def voting_templates(pages: Sequence[np.ndarray], seed: int) -> Scorer:
     """Each descriptor votes for the page that holds its closest one. Votes are divided by the page's descriptors."""
     stored = Ragged.from_rows(pages)
+    index: Any
     if len(stored.values) <= _MOST_EXACT:
         index = faiss.IndexFlatL2(DESCRIPTOR_SIZE)
     else:

@@ -36,7 +36,7 @@ def fundamental_matrix(matches: Matches, extent: Extent) -> int:
     if len(matches) < 8:
         return 0
     matrix, inliers = cv2.findFundamentalMat(matches.xy * _PAGE_PX, matches.pixels, cv2.FM_RANSAC, _EPIPOLAR_PX, 0.99)
-    return 0 if matrix is None else np.count_nonzero(inliers)
+    return 0 if matrix is None else int(np.count_nonzero(inliers))
 
 
 def homography(matches: Matches, extent: Extent) -> int:
@@ -45,7 +45,7 @@ def homography(matches: Matches, extent: Extent) -> int:
     if len(matches) < 4:
         return 0
     matrix, inliers = cv2.findHomography(matches.xy * _PAGE_PX, matches.pixels, cv2.RANSAC, _TRANSFER_PX)
-    return 0 if matrix is None else np.count_nonzero(inliers)
+    return 0 if matrix is None else int(np.count_nonzero(inliers))
 
 
 def graph_matching(matches: Matches, extent: Extent) -> int:
@@ -62,7 +62,8 @@ def graph_matching(matches: Matches, extent: Extent) -> int:
     first, *others = np.argsort(-standing)[: np.count_nonzero(standing > 1e-6)]
     taken = [first]
     for node in others:
-        if 2 * np.count_nonzero(affinity[node, taken]) >= max(np.count_nonzero(neighbours[node, taken]), 1):
+        agreeing = np.count_nonzero(affinity[node, taken])
+        if agreeing and 2 * agreeing >= np.count_nonzero(neighbours[node, taken]):
             taken.append(node)
     return len(taken)
 
