@@ -79,6 +79,7 @@ else
     mv "$wanted.new" "$wanted"
 fi
 installed_from_here || "$python" -m pip install --quiet --disable-pip-version-check --no-deps --editable .
+"$python" -m compileall -q bovw_sft # as pip does for a package that is not editable
 
 if [ "$(uname)" = Linux ] && ! can_render; then
     install_packages "Rendering needs Mesa's EGL driver." \

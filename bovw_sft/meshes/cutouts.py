@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from scipy.spatial import Delaunay, cKDTree
+import scipy
 
 from bovw_sft.meshes.triangles import compacted, signed_areas
 
@@ -27,9 +27,9 @@ def triangulate(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     border = np.concatenate([densified(ring, _BORDER_STEP * spacing) for ring in rings])
     height, width = mask.shape
     lattice = np.mgrid[spacing / 2 : width : spacing, spacing / 2 : height : spacing].reshape(2, -1).T
-    clear = cKDTree(border).query(lattice)[0] > _CLEARANCE * spacing
+    clear = scipy.spatial.cKDTree(border).query(lattice)[0] > _CLEARANCE * spacing
     points = np.vstack([border, lattice[clear & _within(rings, lattice)]])
-    faces = Delaunay(points).simplices
+    faces = scipy.spatial.Delaunay(points).simplices
     faces = faces[_within(rings, points[faces].mean(axis=1)) & (signed_areas(points[faces]) > 1e-6)]
     used, faces = compacted(faces)
     return points[used] / (width, height), faces

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from bovw_sft.geometry import Camera
 from bovw_sft.meshes.triangles import unit
@@ -66,4 +66,5 @@ def _cameras(shape: tuple[int, ...]) -> list[Camera]:
 
 
 def _nearness(xyz: np.ndarray, known: np.ndarray) -> np.ndarray:
-    return np.exp(-cdist(xyz, known, "sqeuclidean") / (2 * _REACH**2 * known.var(axis=0).sum()))
+    squared = scipy.spatial.distance.cdist(xyz, known, "sqeuclidean")
+    return np.exp(-squared / (2 * _REACH**2 * known.var(axis=0).sum()))

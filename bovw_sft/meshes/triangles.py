@@ -1,9 +1,7 @@
 """Measures and connections of triangle meshes. Side `3 f + k` runs from corner k of face f to the next corner."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import cKDTree
+import scipy
 
 
 def signed_areas(corners: np.ndarray) -> np.ndarray:
@@ -28,8 +26,8 @@ def summed(labels: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
 
 def groups(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Labels (count,) from 0 that are equal for all that the pairs link."""
-    links = coo_array((np.ones(len(first), bool), (first, second)), (count, count))
-    return connected_components(links, directed=False)[1].astype(np.int64)
+    links = scipy.sparse.coo_array((np.ones(len(first), bool), (first, second)), (count, count))
+    return scipy.sparse.csgraph.connected_components(links, directed=False)[1].astype(np.int64)
 
 
 def same_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -40,7 +38,8 @@ def same_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def welded(points: np.ndarray, tolerance: float) -> np.ndarray:
     """The points (N, D), with those that are within `tolerance` of each other made exactly equal."""
     first, number = same_rows(points)
-    group = groups(len(first), *cKDTree(points[first]).query_pairs(tolerance, output_type="ndarray").T)
+    close = scipy.spatial.cKDTree(points[first]).query_pairs(tolerance, output_type="ndarray")
+    group = groups(len(first), *close.T)
     return points[first][np.unique(group, return_index=True)[1]][group][number]
 
 

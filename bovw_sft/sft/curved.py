@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields, replace
 from functools import partial
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from bovw_sft.meshes.form import Form
 from bovw_sft.meshes.pose import Pose, fit_pose, nearly_rigid
@@ -66,6 +66,11 @@ def posed(fit: Fit, form: Form | None, shape: tuple[int, ...]) -> Fit:
     return replace(fit, warp=_PosedWarp(warp.columns, warp.mean, warp.covariance, form, pose)) if pose else fit
 
 
+def _gaps(xyz: np.ndarray, pose: Pose) -> np.ndarray:
+    """How far (N,) points of the object at rest are from any that the pose was fitted to."""
+    return np.asarray(scipy.spatial.distance.cdist(xyz, pose.known).min(axis=1))
+
+
 class _Looks:
     """Stands in for `align`, and improves the pose with every part that it has looked at."""
 
@@ -77,7 +82,7 @@ class _Looks:
     ) -> Patches:
         form, xy, pixels = self.warp.form, self._fit.xy, self._fit.pixels
         sides = form.sides(self.warp.pose)
-        gaps = cdist(form.simple.xyz_mm, self.warp.pose.known).min(axis=1)
+        gaps = _gaps(form.simple.xyz_mm, self.warp.pose)
         numbers, sizes = np.unique(sides[sides >= 0], return_counts=True)
         parts = []
         for side in sorted(numbers[sizes >= _FEWEST_VERTICES], key=lambda side: np.median(gaps[sides == side])):
@@ -102,7 +107,7 @@ class _Looks:
         form, pose = self.warp.form, self.warp.pose
         vertices = vertices[np.linspace(0, len(vertices) - 1, min(len(vertices), _GUIDES)).astype(int)]
         xy, xyz = (form.simple.uv[vertices] * form.extent).astype(np.float32), form.simple.xyz_mm[vertices]
-        pixels, gaps = pose.pixels(xyz), cdist(xyz, pose.known).min(axis=1)
+        pixels, gaps = pose.pixels(xyz), _gaps(xyz, pose)
         here, right, below, _ = self.warp(xy[gaps.argmin()] + _AROUND)
         jacobian = np.column_stack([right - here, below - here]) / np.float32(_STEP)
         warp = seed_warp(form.extent, xy[gaps.argmin()], here, jacobian, True)

@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import reverse_cuthill_mckee
+import scipy
 
 from bovw_sft.geometry import Surface
 from bovw_sft.shape.raster import cross, dot, rasterise
@@ -145,8 +144,9 @@ def _topology(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def _narrow_order(xyz: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """The rank (n,) of each node that keeps coupled groups (G, 4) closest: a sweep along an axis, or Cuthill-McKee."""
     rows, cols = np.repeat(groups, 4, axis=1).ravel(), np.tile(groups, 4).ravel()
-    graph = coo_array((np.ones(len(rows)), (rows, cols)), shape=(len(xyz), len(xyz))).tocsr()
-    orders = [np.argsort(axis, kind="stable") for axis in xyz.T] + [reverse_cuthill_mckee(graph, symmetric_mode=True)]
+    graph = scipy.sparse.coo_array((np.ones(len(rows)), (rows, cols)), shape=(len(xyz), len(xyz))).tocsr()
+    orders = [np.argsort(axis, kind="stable") for axis in xyz.T]
+    orders.append(scipy.sparse.csgraph.reverse_cuthill_mckee(graph, symmetric_mode=True))
     return min((np.argsort(order) for order in orders), key=lambda rank: np.ptp(rank[groups], axis=1).max())
 
 
