@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bovw_sft.evaluation.scoring import Label, Verdict
+from bovw_sft.meshes.binding import Locator
 from bovw_sft.results import Mesh
+from bovw_sft.shape.start import rigid_motion
 
 
 @dataclass(frozen=True)
@@ -38,24 +40,16 @@ class ShapeError:
 
     @classmethod
     def of(cls, label: Label, mesh: Mesh) -> "ShapeError":
-        from scipy.interpolate import LinearNDInterpolator  # here, because only a report needs shapes
-
-        from bovw_sft.shape.start import rigid_motion
-
         if label.uv is None or label.pixels is None or not label.located:
             return cls()
-        fitted = LinearNDInterpolator(mesh.uv, np.hstack([mesh.pixels, mesh.xyz_mm]))(label.uv.clip(1e-4, 1 - 1e-4))
-        covered = np.isfinite(fitted).all(axis=1)
-        if len(np.unique(fitted[covered], axis=0)) < 2:
-            return cls()
-        pixels, xyz_mm = np.hsplit(fitted[covered], [2])
-        error_px = _mean_distance(pixels, label.pixels[covered])
+        bound = Locator(mesh.uv, mesh.faces)(label.uv)
+        error_px = _mean_distance(bound.at(mesh.pixels), label.pixels)
         if label.xyz_mm is None:
             return cls(error_px)
-        true_mm = label.xyz_mm[covered]
+        xyz_mm, true_mm = bound.at(mesh.xyz_mm), label.xyz_mm
         turned_mm = (xyz_mm - xyz_mm.mean(axis=0)) @ rigid_motion(xyz_mm, true_mm)[0].T
         centred_mm = true_mm - true_mm.mean(axis=0)
-        scale = (turned_mm * centred_mm).sum() / (turned_mm**2).sum()
+        scale = (turned_mm * centred_mm).sum() / max((turned_mm**2).sum(), 1e-9)
         return cls(error_px, _mean_distance(scale * turned_mm, centred_mm), _mean_distance(xyz_mm, true_mm))
 
 

@@ -39,10 +39,7 @@ def write_evaluation_report(
     if truth:
         about += f"the labelled photos of {truth}."
     else:
-        about += (
-            "its test views: renders that training never used, with one known object each. Their shape error covers "
-            "hidden parts too. Your own photos (--truth) are the better test."
-        )
+        about += "its test views: renders that training never used. Your own photos (--truth) are the better test."
     blocks = lay_out(about, tables, misses, wrong)
     return write_report(place.parent, place.name, "Evaluation", list(tables.values()), facts=facts, blocks=blocks)
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from bovw_sft.blas import one_blas_thread
 from bovw_sft.errors import UnreadableError
 from bovw_sft.evaluation.cases import Case, Conditions, Finding, ShapeError
@@ -11,6 +13,7 @@ from bovw_sft.evaluation.truth import LabelledPhoto
 from bovw_sft.features.sift import enlarged, extract
 from bovw_sft.media.catalogue import ASSUMED_LONG_SIDE_MM
 from bovw_sft.media.images import Photo, photo_from_array, read_photo
+from bovw_sft.meshes.binding import Locator, printed_normals
 from bovw_sft.recognition.optics import GivenCamera, given_camera, lens_of
 from bovw_sft.recognition.placement import Placement
 from bovw_sft.recognition.published import Published
@@ -18,7 +21,9 @@ from bovw_sft.recognition.recogniser import Recogniser
 from bovw_sft.recognition.trials import LEAST_VISIBLE
 from bovw_sft.results import Mesh
 from bovw_sft.stages.context import Subject
-from bovw_sft.stages.render import read_views
+from bovw_sft.stages.render import RenderedView, read_page, read_views
+
+_GRID_UV = np.stack(np.meshgrid(*[(np.arange(16) + 0.5) / 16] * 2), axis=-1).reshape(-1, 2)
 
 
 @dataclass(frozen=True)
@@ -51,12 +56,26 @@ def shots(source: Source, max_side_px: int, *, colour: bool) -> Iterator[Shot]:
         photo = read_photo(source.path, colour=colour, max_side_px=max_side_px)
         yield Shot(source.name, source.tier, photo, source.labels, camera_of(source))
         return
+    alpha = read_page(source.subject).alpha
     for number, view in enumerate(read_views(source.subject, "test", colour=colour), 1):
-        surface, scale = view.surface, source.long_side_mm / ASSUMED_LONG_SIDE_MM
-        points = surface.uv, view.camera.project(surface.xyz_mm), scale * surface.xyz_mm
+        uv, xyz_mm = _points_shown(view, alpha)
+        points = uv, view.camera.project(xyz_mm), xyz_mm * (source.long_side_mm / ASSUMED_LONG_SIDE_MM)
         label = Label(source.id, view.visible < LEAST_VISIBLE, *points, view.visible)
         photo = photo_from_array(view.pixels, colour=colour, max_side_px=max_side_px)
         yield Shot(f"test view {number} of {source.id}", None, photo, [label], view.camera)
+
+
+def _points_shown(view: RenderedView, alpha: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The uv (N, 2) and places (N, 3) of a grid's points that are printed, face the camera and lie in the frame."""
+    surface, uv = view.surface, _GRID_UV
+    if alpha is not None:
+        column, row = (uv * alpha.shape[::-1]).astype(int).T
+        uv = uv[alpha[row, column] > 127]
+    bound = Locator(surface.uv, surface.faces)(uv)
+    xyz_mm = bound.at(surface.xyz_mm)
+    pixels, facing = view.camera.project(xyz_mm), (bound.at(printed_normals(surface)) * xyz_mm).sum(axis=1) < 0
+    shown = facing & ((pixels >= 0) & (pixels < view.pixels.shape[1::-1])).all(axis=1)
+    return uv[shown], xyz_mm[shown]
 
 
 def judge_source(index: Published, with_shapes: bool, source: Source) -> list[Case]:

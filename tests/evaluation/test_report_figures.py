@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial import Delaunay
 from scipy.spatial.transform import Rotation
 
 from bovw_sft.evaluation.cases import Case, Conditions, Finding, ShapeError
@@ -35,7 +36,7 @@ def test_conditions_and_shape_error_are_in_real_units():
     assert Conditions.of(label) == Conditions(400, pytest.approx(20), 30)
 
     def error(xyz_mm):
-        return ShapeError.of(label, Mesh(UV, None, xyz_mm, label.pixels + np.array([3, 4]), None))
+        return ShapeError.of(label, Mesh(UV, Delaunay(UV).simplices, xyz_mm, label.pixels + np.array([3, 4]), None))
 
     assert vars(error(TURNED_MM + np.array([0, 0, 7]))) == pytest.approx({"px": 5, "mm": 0, "abs_mm": 7}, abs=0.05)
     assert error(2 * ROOF_MM).mm < 0.05 and error(ROOF_MM * (1, 1, -1)).mm > 20  # a mirror image is another shape
