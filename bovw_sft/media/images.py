@@ -16,6 +16,7 @@ from bovw_sft.media.pages import HASH_SIDE_PX, hash_pixels
 
 LEAST_SHARE = 0.75  # of the wanted long side; a photo may come out this small if that saves a resize
 JPEG_REDUCTIONS = (8, 4, 2)  # what libjpeg can divide the sides by while it decodes
+BAND_PX = 2**18  # small enough to stay in the cache
 SOLID_CELLS = 64  # along the long side; the strokes of a drawing are thinner than such a cell, a cut-out is wider
 
 
@@ -109,7 +110,17 @@ def develop(
         reduced = reduced.transpose(exif.TURNS[orientation])
     flat, alpha = tones.flatten(reduced, image.info.get("icc_profile"), colour=colour)
     width, height = size[::-1] if orientation >= exif.FIRST_SIDEWAYS_ORIENTATION else size
-    return Photo(np.array(flat), width, height, exif.focal_px(tags, size)), alpha
+    return Photo(_pixels(flat), width, height, exif.focal_px(tags, size)), alpha
+
+
+def _pixels(image: Image.Image) -> np.ndarray:
+    """In bands, because `np.array` makes two more copies of the whole on the way."""
+    width, height = image.size
+    pixels = np.empty((height, width, 3) if image.mode == "RGB" else (height, width), np.uint8)
+    step = max(BAND_PX // width, 1)
+    for top in range(0, height, step):
+        pixels[top : top + step] = np.asarray(image.crop((0, top, width, min(top + step, height))))
+    return pixels
 
 
 def _load(image: Image.Image, colour: bool, least_side_px: float) -> tuple[tuple[int, int], int]:

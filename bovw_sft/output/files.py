@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
+import cv2
 import numpy as np
 
-from bovw_sft.media.images import encode_jpeg, photo_from_array
+from bovw_sft.media.images import photo_from_array
 from bovw_sft.media.video import VideoWriter
 from bovw_sft.output.annotation import annotate
 from bovw_sft.output.artworks import Artworks
@@ -39,9 +40,11 @@ def write_photo(
 
 
 def _jpeg(rgb: np.ndarray) -> bytes:
+    """The pixels are used up: a large photo would take far more memory if they were copied."""
     if max(rgb.shape) > _LONGEST_JPEG_PX:
         rgb = photo_from_array(rgb, colour=True, max_side_px=_LONGEST_JPEG_PX).pixels
-    return encode_jpeg(rgb, _JPEG_QUALITY)
+    bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR, dst=rgb)
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
 
 
 @contextmanager
