@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -112,8 +113,8 @@ def _standard_input() -> Iterator[str]:
     from bovw_sft.media.tables import respelled
 
     stream = sys.stdin.buffer
-    for line in getattr(stream, "raw", stream):
-        name = os.fsdecode(line.removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n"))
+    for line in chain.from_iterable(map(bytes.splitlines, getattr(stream, "raw", stream))):
+        name = os.fsdecode(line.removeprefix(b"\xef\xbb\xbf"))
         if name.strip():
             yield name if os.path.lexists(name) or not os.path.lexists(meant := respelled(name.strip())) else meant
 

@@ -67,8 +67,9 @@ def _calibration(nodes: dict[str, cv2.FileNode]) -> Calibration:
 def _numbers(node: cv2.FileNode) -> list[float]:
     """Every number of a matrix, a nested list or a scalar, row by row. Anything else reads as NaN."""
     if node.isMap():
-        values, stated = _numbers(node.getNode("data")), node.getNode("rows").real() * node.getNode("cols").real()
-        if stated and stated != len(values) and node.getNode("dt").string() in ("", "d", "f"):
+        values, sides = _numbers(node.getNode("data")), [node.getNode(side) for side in ("rows", "cols")]
+        stated = sides[0].real() * sides[1].real() if all(side.isInt() for side in sides) else len(values)
+        if stated != len(values) and node.getNode("dt").string() in ("", "d", "f"):
             raise ValueError(f"{node.name()} has {len(values)} numbers for {stated:g} places; use decimal points")
         return values
     if node.isSeq():

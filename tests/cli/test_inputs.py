@@ -80,7 +80,7 @@ def test_paths_on_standard_input_are_read_as_a_lists_are(run, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     (tmp_path / "my photos").mkdir()
     Image.new("L", (64, 48)).save("my photos/a.png")
-    text = '\ufeffmy photos/a.png\r\n \r\n"my photos\\a.png"\r\n my photos/a.png \r\nmy photos\\gone.png'
+    text = '\ufeffmy photos/a.png\r\n \r\n"my photos\\a.png"\r my photos/a.png \r\nmy photos\\gone.png'
     found = answers(run("query", "-", "--json", input=text.encode(), status=3))
     assert [line["image"] for line in found] == ["my photos/a.png"] * 3 + ["my photos\\gone.png"]
     assert ["error" in line for line in found] == [False, False, False, True]

@@ -79,6 +79,7 @@ def test_fisheye_coefficients_are_not_taken_for_pinhole_ones(tmp_path, mark):
         ({"K": MATRIX, "D": [0.1, "x", 0, 0]}, "D holds a value that is not a finite number"),
         ({"K": MATRIX, "distortion_model": "omni"}, "omni"),
         ({"K": MATRIX, "image_width": 640}, "image size"),
+        ({"K": {"rows": "3", "cols": "3", "data": ["1"] * 9}}, "K holds a value that is not"),
         (b"", "empty"),
         (b"\xff\xd8\xff\xe0 a photo", "not UTF-8"),
         (b"K: [1, 2]\nD:\n\tdata: []\n", "line 3: .*Tabs"),
