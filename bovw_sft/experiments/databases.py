@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from bovw_sft.experiments.trained import Trained
 from bovw_sft.media.catalogue import scan
 from bovw_sft.stages import STAGES
 from bovw_sft.stages.context import Say, Subject
-from bovw_sft.stages.intake import Catalogue, take_in
+from bovw_sft.stages.intake import Catalogue, origin_of, take_in
 from bovw_sft.stages.pages import PAGE, page_path
 from bovw_sft.stages.plan import Plan
 from bovw_sft.stages.request import Request
@@ -46,12 +46,13 @@ class Collection:
         contents = (content for found in scans for content in sorted(item.content for item in found.items))
         return [content for content in dict.fromkeys(contents) if content in self.subjects]
 
-    def train(self, name: str, contents: Sequence[str], config: Config) -> Trained:
+    def train(self, name: str, contents: Sequence[str], config: Config, *, backgrounds: bool = True) -> Trained:
         """Bring a work folder beside this one up to date. It shares the shards that its neighbours already have."""
         folder = WorkFolder(self.steps.folder.path.with_name(name))
-        catalogue = replace(self.catalogue, items=[item for item in self.catalogue.items if item.content in contents])
-        settings = folder.path / "settings.toml"
-        request = replace(self.request, config=str(settings), config_text=to_toml(config))
+        settings, items = folder.path / "settings.toml", [it for it in self.catalogue.items if it.content in contents]
+        place = self.request.backgrounds if backgrounds else None
+        request = Request(self.request.sources, str(settings), to_toml(config), place)
+        catalogue = Catalogue(items, self.catalogue.backgrounds if backgrounds else [], origin_of(request))
         with folder.locked():
             write_text(settings, request.config_text)
             request.remember(folder.path)

@@ -82,7 +82,7 @@ class _Reproduction:
         photos = photos_of(self.steps, self.photos, self.config, self.say) if self.photos else None  # faults show early
         paper, default = self._train("", self.order[: published.OBJECTS], self.config)
         self.collection.subjects.update((it.content, it) for it in paper.subjects)  # these have their views stored
-        indexes = {_PAPER: paper.index, _DEFAULT: default.index}
+        indexes = {_DEFAULT: default.index}  # the paper's own index is case 3
         measured = measure(
             self.steps, paper, views_of(self.steps, paper.subjects), indexes, self.setup.effort, self.say
         )
@@ -101,9 +101,12 @@ class _Reproduction:
         return Report([*tables, measured.ranking_table(), significance(contests)], unreadable)
 
     def _train(self, prefix: str, contents: Sequence[str], config: Config) -> tuple[Trained, Trained]:
+        """With the method's settings, and as `train` would without any option."""
         default = parse_config(read_config(DEFAULT), DEFAULT)
         train = self.collection.train
-        return train(f"{prefix}paper", contents, config), train(f"{prefix}default", contents, default)
+        return train(f"{prefix}paper", contents, config), train(
+            f"{prefix}default", contents, default, backgrounds=False
+        )
 
     def _pages_of(self, sweep: published.Sweep) -> list[str]:
         """Too few pages fill the first table that they fall short of, and leave the later ones empty."""

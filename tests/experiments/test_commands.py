@@ -113,7 +113,7 @@ def reproduce(*arguments, status):
     return result
 
 
-def test_reproduce_makes_the_ten_tables_and_resumes(trained, truth, tmp_path, monkeypatch):
+def test_reproduce_makes_the_ten_tables_and_resumes(trained, run, truth, tmp_path, monkeypatch):
     from bovw_sft.experiments import reproduction
 
     pages, out = trained.manifest.parent, tmp_path / "out"
@@ -131,7 +131,6 @@ def test_reproduce_makes_the_ten_tables_and_resumes(trained, truth, tmp_path, mo
     assert by_first_cell(tables["table-1"])["Published MeanAP"]["CTDS"] == 63.1
     cases = by_first_cell(tables["table-2"])
     assert cases["Case 4, SfT"]["mean_ap"] == cases["default configuration"]["mean_ap"] == 100
-    assert cases["Case 3, CTDS"]["mean_ap"] == cases["paper configuration"]["mean_ap"]
     assert [(row["object"], row["default configuration"]) for row in tables["table-10"]] == [
         ("comic-reprint", 100),
         ("poster", 100),
@@ -141,6 +140,10 @@ def test_reproduce_makes_the_ten_tables_and_resumes(trained, truth, tmp_path, mo
 
     before = stamps(out)
     assert reproduce(*arguments, "--truth", truth, status=3).stdout == first.stdout and stamps(out) == before
+
+    compared = run("compare", "--work", out / "work/paper", "--out", tmp_path / "compared", "--json", *QUICK)
+    whole = by_first_cell(json.loads(compared.stdout)["tables"]["cases"])["this configuration"]
+    assert whole["mean_ap"] == cases["Case 3, CTDS"]["mean_ap"] > 0  # case 3 is what such an index answers
 
 
 def test_reproduce_refuses_what_cannot_work(trained, tmp_path):
