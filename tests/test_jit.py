@@ -14,3 +14,15 @@ def test_a_user_who_can_write_nowhere_is_told_what_to_set(tmp_path):
 
     assert "set NUMBA_CACHE_DIR" in load()
     assert load(NUMBA_CACHE_DIR=tmp_path / "cache") == ""
+
+
+def test_a_cached_kernel_follows_a_change_in_a_file_that_it_imports(tmp_path):
+    header = "from bovw_sft.jit import kernel\n"
+    (tmp_path / "outer.py").write_text(f"{header}from inner import value\n@kernel\ndef twice(): return 2 * value()\n")
+
+    def answer(value):
+        (tmp_path / "inner.py").write_text(f"{header}@kernel\ndef value(): return {value}\n")
+        script = "from outer import twice; print(twice(), len(twice.stats.cache_hits))"
+        return subprocess.check_output([sys.executable, "-B", "-c", script], cwd=tmp_path, text=True).split()
+
+    assert [answer(1), answer(1), answer(5)] == [["2", "0"], ["2", "1"], ["10", "0"]]

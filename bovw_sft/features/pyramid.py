@@ -32,7 +32,7 @@ def gaussian_octaves(grey: np.ndarray) -> list[np.ndarray]:
         _scratch.buffer = np.empty(needed, np.float32)
     free = _scratch.buffer[-_scratch.buffer.ctypes.data % _CACHE_LINE // 4 :]
     octaves: list[np.ndarray] = []
-    source = np.require(grey, requirements="CW")  # any other kind of array would be compiled for afresh
+    source: np.ndarray = np.require(grey, requirements="CW")  # any other kind of array needs compiling for
     while min(source.shape) >= _SMALLEST_SIDE_PX:
         size = len(_SIGMAS) * source.size
         octave, free = free[:size].reshape(-1, *source.shape), free[size:]
