@@ -6,34 +6,56 @@ import numpy as np
 
 from bovw_sft.sft.evidence import Evidence
 
-# Before anything is learned about a catalogue, the log-odds are a constant and a weight for each kind of evidence.
-# These are rounded from fits to synthetic views of printed pages.
-_PRIOR = (-11.3, *Evidence(-0.5, 1.5, 1.5, 2.3, -1.8, -0.7, -2.2, 1.0, 3.0, 4.5, 3.7, -0.5, 2.5, 3.0, -1.2, -0.5))
+# For each kind of evidence: its weight before anything is learned about a catalogue, its value in a doubtful fit, and
+# how much it varies between fits. All are rounded from fits to synthetic views of printed pages.
+_KINDS = {
+    "inliers": (-0.5, 3.0, 1.1),
+    "found": (1.5, 4.0, 1.0),
+    "agreement": (1.5, 0.45, 0.3),
+    "reach": (2.3, 0.6, 0.3),
+    "fidelity": (-1.8, 0.7, 0.2),
+    "contradiction": (-0.7, 0.25, 0.2),
+    "intrusion": (-2.2, 0.15, 0.2),
+    "tone": (1.0, 0.8, 0.17),
+    "framed": (3.0, 1.0, 0.17),
+    "spread": (4.5, 0.4, 0.27),
+    "sharpness": (3.7, 0.75, 0.15),
+    "forgery": (-0.5, 0.4, 0.3),
+    "hidden": (2.5, 0.2, 0.17),
+    "coarse": (3.0, 0.45, 0.3),
+    "overrun": (-1.2, 0.2, 0.2),
+    "size": (-0.5, -0.4, 0.4),
+    "strength": (4.0, 0.3, 0.12),
+    "layout": (0.0, 0.5, 0.25),
+    "shade": (0.0, 0.5, 0.25),
+    "texture": (0.0, 0.5, 0.25),
+}
+_CONSTANT = -12.9
+_WEIGHTS, _DOUBTFUL, SPREAD = np.array([_KINDS[name] for name in Evidence._fields]).T
 # Products of two kinds start at no weight. They let a catalogue learn, say, that wrinkles and occlusion each spoil a
-# page in their own way. They are taken about a doubtful fit, in units of how much each kind varies between fits.
-_DOUBTFUL = np.array(Evidence(3.0, 4.0, 0.45, 0.6, 0.7, 0.25, 0.15, 0.8, 1.0, 0.4, 0.75, 0.4, 0.2, 0.45, 0.2, -0.4))
-_SPREAD = np.array(Evidence(1.1, 1.0, 0.3, 0.3, 0.2, 0.2, 0.2, 0.17, 0.17, 0.27, 0.15, 0.3, 0.17, 0.3, 0.2, 0.4))
+# page in their own way. They are taken about a doubtful fit, in units of the spread.
 _FIRST, _SECOND = np.triu_indices(len(Evidence._fields))
 # How firmly each weight is held to its prior: a catalogue of one page keeps it, and a large one overrules it.
-_PRECISION = np.r_[np.ones(len(_PRIOR)), np.full(len(_FIRST), 8.0)]
+PRECISION = np.r_[np.ones(1 + len(_WEIGHTS)), np.full(len(_FIRST), 8.0)]
 
 
 @dataclass(frozen=True)
 class Decision:
-    """A logistic model for the whole catalogue, and thresholds for each object."""
+    """A logistic model for the whole catalogue, with an offset and thresholds for each object."""
 
     weights: np.ndarray  # float64, one for each of `terms`
+    offsets: np.ndarray  # (N,) log-odds: below zero for an object that others resemble
     retrieval: np.ndarray  # (N,) least cosine or, when ranking by votes, least support of a seed
     verification: np.ndarray  # (N,) least log-odds
 
-    def odds(self, evidence: Evidence | np.ndarray) -> np.ndarray:
-        """Log-odds for one row of evidence, or for each of several."""
-        return np.asarray(terms(np.asarray(evidence)) @ self.weights)
+    def odds(self, evidence: Evidence | np.ndarray, number: int | np.ndarray | None = None) -> np.ndarray:
+        """Log-odds for one row of evidence, or for each of several. With no `number`, for an ordinary object."""
+        return np.asarray(terms(np.asarray(evidence)) @ self.weights + (0 if number is None else self.offsets[number]))
 
 
 def terms(evidence: np.ndarray) -> np.ndarray:
     """A constant, the evidence (..., E), and its products."""
-    scaled = ((evidence - _DOUBTFUL) / _SPREAD).clip(-2.5, 2.5)
+    scaled = ((evidence - _DOUBTFUL) / SPREAD).clip(-2.5, 2.5)
     return np.concatenate([np.ones_like(evidence[..., :1]), evidence, scaled[..., _FIRST] * scaled[..., _SECOND]], -1)
 
 
@@ -43,23 +65,4 @@ def probability(odds: np.ndarray | float) -> np.ndarray:
 
 def prior_weights(appearance: bool) -> np.ndarray:
     """With inliers as the only evidence, a dozen make even odds."""
-    return np.r_[_PRIOR if appearance else (-4 * np.log(13), *Evidence(4.0)), np.zeros(len(_FIRST))]
-
-
-def fit_weights(evidence: np.ndarray, right: np.ndarray, shares: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """Logistic regression of `right` (N,) on `evidence` (N, E), drawn towards the prior. Rows count by `shares`."""
-    from scipy.optimize import minimize  # here, because queries do not need it
-
-    design = terms(evidence)
-
-    def cost(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        odds, moved = design @ weights, weights - prior
-        total = shares @ np.logaddexp(0, np.where(right, -odds, odds)) + _PRECISION @ moved**2 / 2
-        return total, design.T @ (shares * (probability(odds) - right)) + _PRECISION * moved
-
-    def curvature(weights: np.ndarray) -> np.ndarray:
-        guess = probability(design @ weights)
-        return np.asarray((design.T * (shares * guess * (1 - guess))) @ design + np.diag(_PRECISION))
-
-    best = minimize(cost, prior, jac=True, hess=curvature, method="trust-exact").x
-    return np.asarray(best.round(4))  # so that the index does not depend on the order in which threads add
+    return np.r_[(_CONSTANT, *_WEIGHTS) if appearance else (-4 * np.log(13), *Evidence(4.0)), np.zeros(len(_FIRST))]

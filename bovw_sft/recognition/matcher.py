@@ -70,7 +70,7 @@ class Matcher:
                 fit = check(fit, photo(), gallery.thumbnail(number), lambda: self.picture(number))
             if fit is None:
                 return None
-            odds = float(decision.odds(fit.evidence))
+            odds = float(decision.odds(fit.evidence, number))
             return Candidate(number, seed.support, fit, odds, odds >= decision.verification[number])
 
         def verify(number: int, matches: Matches, seed: Seed) -> Candidate | None:

@@ -26,6 +26,7 @@ _LEVELS = 5
 _MIN_RADIUS = 2
 _MODEL_ERROR_PX = 0.7  # in template pixels: wrinkles that are finer than the warp
 _PATIENCE, _PATIENCE_GAIN = 9, 5  # patches that may fail, and how many more for each distinct one that is found
+_WORTH_MEASURING = 12  # known points; a fit with fewer is given up when patience is out
 _CORRELATION, _CONTRAST, _BRIGHTNESS, _X, _Y, _SCALE, _SQUASH = range(7)
 
 Mipmap = tuple[np.ndarray, ...]
@@ -136,7 +137,10 @@ def _align(
         own[n, 2] = 1 - np.hypot(xx - yy, 2 * cross) / (xx + yy + 1e-6)
     patience = float(_PATIENCE + len(known_xy) // 2)
     # Textured patches, nearest first; again those that failed and are now expected elsewhere; then the blank ones.
+    # Once patience is out, patches are only measured where they are expected.
     for sweep in range(3):
+        if sweep == 1 and patience < 0:
+            continue
         pending = (own[:, 0] <= BLANK) if sweep == 2 else (own[:, 0] > BLANK) & (seen[:, _CORRELATION] <= FOUND)
         for _ in range(pending.sum()):
             n, closest = 0, np.inf
@@ -152,7 +156,7 @@ def _align(
             _search(
                 photo,
                 patch,
-                own[n, 0],
+                own[n, 0] if patience >= 0 else 0.0,
                 x[n],
                 y[n],
                 unit,
@@ -170,7 +174,7 @@ def _align(
                 _approach(distance, x, y, x[n], y[n])
             elif sweep == 0:
                 patience -= 1
-                if patience < 0:
+                if patience < 0 and len(known_xy) < _WORTH_MEASURING:
                     for k in range(count):  # the rest count as not found
                         if pending[k]:
                             seen[k, _SCALE] = seen[k, _SQUASH] = 1

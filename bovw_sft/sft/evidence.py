@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bovw_sft.jit import kernel
+from bovw_sft.jit import inlined, kernel
 from bovw_sft.sft.alignment import BLANK, FOUND, Patches, distinctness
 
 _FULL_CONTRAST = 15.0  # a patch this strong shows through blur and noise; a weaker one counts for less
@@ -12,6 +12,7 @@ _NEAR = 0.09  # of the long side: wrinkles spoil patches here and there, but ano
 _FOREIGN_CONTRAST = 6.0  # in the page's grey levels: more than shading, creases and noise put on blank paper
 _UNLIKE = 0.35  # a correlation that blur and a loose warp do not explain
 _FACING = 0.8  # squash at a tilt of 60 degrees; patches beyond it are hard to find, and count for less
+_FEWEST_PATCHES = 4  # for a correlation
 _TONE_TOLERANCE = 0.35  # of the logarithm of brightness
 
 
@@ -34,6 +35,10 @@ class Evidence(NamedTuple):
     coarse: float = 0.0  # the agreement at an earlier, coarser look, which wrinkles and blur spoil less
     overrun: float = 0.0  # share of the page's border, near what was found, at which the photo shows no edge
     size: float = 0.0  # logarithm of the page's relative size in the photo: a small page gives little of everything
+    strength: float = 0.0  # mean weight of the inliers: letters and stock shapes match many pages, each weakly
+    layout: float = 0.0  # correlation of the patches' contrasts, which needs no patch to be found
+    shade: float = 0.0  # that of their brightness, each against its surroundings
+    texture: float = 0.0  # that of their contrasts, each against its surroundings
 
     @property
     def merit(self) -> float:
@@ -43,12 +48,47 @@ class Evidence(NamedTuple):
 
 
 def weigh(patches: Patches, inlier_xy: np.ndarray, coarse: Evidence | None = None) -> Evidence:
-    """The evidence of one look at the page, given where its inliers are (N, 2). Border and size are left out."""
-    page = patches.page_contrast, patches.page_brightness, patches.isotropy
-    photo = patches.correlation, patches.contrast, patches.brightness, patches.scale, patches.squash
+    """The evidence of one look at the page, given where its inliers are (N, 2), and of any coarser look before it."""
+    page = np.array([patches.page_contrast, patches.page_brightness, patches.isotropy])
+    photo = np.array([patches.correlation, patches.contrast, patches.brightness, patches.scale, patches.squash])
     near = max(_NEAR, 1.5 * patches.spacing)
-    measures = _weigh(patches.xy, np.array(page), np.array(photo), inlier_xy.astype(np.float64), near)
-    return Evidence._make((np.log1p(len(inlier_xy)), *measures, coarse.agreement if coarse else measures[1], 0.0, 0.0))
+    evidence = Evidence(np.log1p(len(inlier_xy)), *_weigh(patches.xy, page, photo, inlier_xy.astype(np.float64), near))
+    if coarse is None:
+        return evidence
+    layout, shade, texture = _likeness(patches.xy, page, photo, 2 * near)
+    return evidence._replace(coarse=coarse.agreement, layout=layout, shade=shade, texture=texture)
+
+
+@kernel
+def _likeness(xy: np.ndarray, page: np.ndarray, photo: np.ndarray, near: float) -> tuple[float, float, float]:
+    rows = np.flatnonzero(photo[2] > 0)
+    if len(rows) < _FEWEST_PATCHES:
+        return 0.0, 0.0, 0.0
+    table = np.empty((6, len(rows)), np.float32)
+    for n, row in enumerate(rows):
+        table[0, n], table[1, n] = xy[row, 0], xy[row, 1]
+        table[2, n], table[3, n] = np.sqrt(page[0, row]), np.sqrt(photo[1, row])
+        table[4, n], table[5, n] = np.log(page[1, row] + 15), np.log(photo[2, row] + 15)
+    x, y, printed_detail, seen_detail, printed, seen = table[0], table[1], table[2], table[3], table[4], table[5]
+    return (
+        _local_correlation(x, y, printed_detail, seen_detail, 2.0),
+        _local_correlation(x, y, printed, seen, near),
+        _local_correlation(x, y, printed_detail, seen_detail, near),
+    )
+
+
+@inlined
+def _local_correlation(x: np.ndarray, y: np.ndarray, first: np.ndarray, second: np.ndarray, near: float) -> float:
+    """The correlation of two values at some points, each taken less its mean within `near` of the point."""
+    product = first_energy = second_energy = 0.0
+    for n in range(len(x)):
+        count = first_sum = second_sum = np.float32(0)
+        for k in range(len(x)):
+            close = np.float32((x[k] - x[n]) ** 2 + (y[k] - y[n]) ** 2 < np.float32(near * near))
+            count, first_sum, second_sum = count + close, first_sum + close * first[k], second_sum + close * second[k]
+        a, b = first[n] - first_sum / count, second[n] - second_sum / count
+        product, first_energy, second_energy = product + a * b, first_energy + a * a, second_energy + b * b
+    return float(product / np.sqrt(first_energy * second_energy + 1e-9))
 
 
 @kernel

@@ -51,7 +51,9 @@ def fit_folds(fit: Fit, matches: Matches, seed: Seed, extent: tuple[float, float
 
 
 def _sparse_fit(matches: Matches, seed: Seed, warp: Warp, inliers: np.ndarray) -> Fit:
-    evidence = Evidence(float(np.log1p(inliers.sum())))
+    evidence = Evidence(
+        float(np.log1p(inliers.sum())), strength=float(matches.weight @ inliers / max(inliers.sum(), 1))
+    )
     size_px = float(np.linalg.norm(matches.jacobian[seed.row])) / np.sqrt(2)
     return Fit(warp, inliers, matches.xy[inliers], matches.pixels[inliers], 0.06 * size_px, evidence)
 
@@ -85,7 +87,7 @@ def check_appearance(
     extent = np.array(thumbnail.shape[::-1]) / max(thumbnail.shape)
     unbounded = overrun(photo, fit.warp, extent, xy) if look is align else 0.0
     size = float(np.log(np.clip(size_px, *_TRIED_SIZES_PX) / _TRIED_SIZES_PX[1]))
-    evidence = weigh(fine, fit.xy, glance)._replace(overrun=unbounded, size=size)
+    evidence = weigh(fine, fit.xy, glance)._replace(overrun=unbounded, size=size, strength=fit.evidence.strength)
     return Fit(fit.warp, fit.inliers, xy, pixels, fine.spacing * size_px, evidence)
 
 

@@ -55,7 +55,7 @@ def passing(trials: Trials, model: Model, numbers: dict[str, int]) -> np.ndarray
     """Which trials (T,) pass their object's thresholds. `numbers` are by content; a removed object has none."""
     tried, decision = np.array([numbers.get(content, -1) for content in trials.candidate], int), model.decision
     retrieved = (tried >= 0) & (trials.retrieval >= decision.retrieval[tried])
-    return retrieved & (decision.odds(trials.evidence) >= decision.verification[tried])
+    return retrieved & (decision.odds(trials.evidence, tried) >= decision.verification[tried])
 
 
 def tally_of(trials: Trials, passed: np.ndarray, model: Model, views: int) -> Tally:

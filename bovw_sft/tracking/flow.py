@@ -15,6 +15,7 @@ _CELLS = 10  # along the page's long side, each with at most one point
 _WINDOW_PX, _LEVELS = 15, 4  # together they reach about a sixth of a 640 px frame
 _UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)
 _ROUND_TRIP_PX = 1.0  # in the reduced frame: how near its start a point must return when it is followed back
+_MATCH_WEIGHT = 0.45  # that of an ordinary true match of keypoints
 _SLOPE_STEP = 0.01  # of the long side
 _BEND_LENGTH = 0.3  # of the long side: how far the bending between two frames is alike
 _BEND_SHARE = 0.15  # of the page's motion: how much it bends in the same time
@@ -80,7 +81,8 @@ def follow(before: FlowFrame, after: FlowFrame, xy: np.ndarray, warp: PageMap) -
     good = arrived & returned & (np.linalg.norm(back - start, axis=1) < _ROUND_TRIP_PX)
     moved_px = (end - start) * before.factor
     jacobian = np.stack([right - here, below - here], axis=-1) / _SLOPE_STEP
-    columns = (np.ascontiguousarray(it[good], np.float32) for it in (xy, here + moved_px, jacobian, np.ones(len(xy))))
+    weight = np.full(len(xy), _MATCH_WEIGHT)
+    columns = (np.ascontiguousarray(it[good], np.float32) for it in (xy, here + moved_px, jacobian, weight))
     return Flow(Matches(*columns), moved_px[good], float(good.mean()))
 
 

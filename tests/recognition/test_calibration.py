@@ -3,12 +3,13 @@ import pytest
 from configurations import load_config
 
 from bovw_sft.recognition.calibration import learn_decision
-from bovw_sft.recognition.decision import fit_weights, prior_weights, probability, terms
+from bovw_sft.recognition.decision import prior_weights, probability, terms
+from bovw_sft.recognition.regression import Examples, fit_odds
 from bovw_sft.recognition.trials import Trials
 from bovw_sft.sft.evidence import Evidence
 
-GOOD = Evidence(4, 4.5, 0.85, 0.95, 0.8, 0, 0.05, 0.9, 1, 0.7, 0.85, 0.05, 0.05, 0.85)
-POOR = Evidence(1.6, 2.4, 0.14, 0.3, 0.4, 0.4, 0.1, 0.65, 0.95, 0.15, 0.55, 0.6, 0.3, 0.2)
+GOOD = Evidence(4, 4.5, 0.85, 0.95, 0.8, 0, 0.05, 0.9, 1, 0.7, 0.85, 0.05, 0.05, 0.85, strength=0.45)
+POOR = Evidence(1.6, 2.4, 0.14, 0.3, 0.4, 0.4, 0.1, 0.65, 0.95, 0.15, 0.55, 0.6, 0.3, 0.2, strength=0.2)
 
 
 def trials(rows):
@@ -22,9 +23,12 @@ def trials(rows):
 def test_logistic_regression_recovers_known_odds():
     rng = np.random.default_rng(0)
     evidence = np.array(POOR) + rng.random((20_000, len(POOR))) * (np.array(GOOD) - POOR)
-    true = probability(-3 + 8 * evidence[:, 2] - 12 * (evidence[:, 2] - 0.5) * (evidence[:, 4] - 0.6))
-    weights = fit_weights(evidence, rng.random(20_000) < true, np.ones(20_000), prior_weights(True))
-    assert np.abs(probability(terms(evidence) @ weights) - true).mean() < 0.03
+    number, offsets = rng.integers(-1, 3, 20_000), np.array([-1.0, 0.0, 1.0, 0.0])  # the last is for no object
+    odds = -3 + 8 * evidence[:, 2] - 12 * (evidence[:, 2] - 0.5) * (evidence[:, 4] - 0.6)
+    right = rng.random(20_000) < probability(odds + offsets[number])
+    weights, fitted = fit_odds([Examples(evidence, right, np.ones(20_000), number)], prior_weights(True), 3)
+    assert np.abs(probability(terms(evidence) @ weights) - probability(odds)).mean() < 0.03
+    assert fitted == pytest.approx(offsets[:3], abs=0.15)
 
 
 def test_the_papers_thresholds_each_keep_nine_views_in_ten():
@@ -43,5 +47,16 @@ def test_one_object_without_any_negative_still_rejects_chance():
 def test_only_an_object_that_was_falsely_detected_grows_cautious():
     own = [[(name, True, 20.0, GOOD)] * 30 + [("c", False, 2.0, POOR)] * 30 for name in "abc"]
     own[0].append(("b", False, 15.0, GOOD))
-    a, b, c = learn_decision(list(map(trials, own)), list("abc"), load_config()).verification
-    assert b > a == c == pytest.approx(np.log(load_config().thresholds.false_detection_cost))
+    a, b, c = learn_decision(list(map(trials, own)), list("abc"), load_config()).offsets
+    assert b < -0.3 and min(a, c) >= 0
+
+
+def test_a_perfect_fit_is_accepted_though_the_trials_had_none_like_it():
+    """Here no right fit has much intrusion, as when every page of the catalogue is printed from edge to edge."""
+    rng, fair = np.random.default_rng(0), Evidence(*(np.add(GOOD, POOR) / 2))._replace(inliers=5, found=4.8, spread=0.7)
+    rows = [("a", True, 20.0, GOOD._replace(intrusion=0.0))] * 1000
+    for right, intrusion in ((True, 0.03), (False, 0.1)):
+        rows += [("a", right, 20.0, fair._replace(intrusion=value)) for value in rng.exponential(intrusion, 1000)]
+    decision = learn_decision([trials(rows)], ["a"], load_config())
+    perfect = GOOD._replace(inliers=5.5, agreement=1, reach=1, spread=1, sharpness=0.97, coarse=1, intrusion=0.35)
+    assert decision.odds(perfect, 0) > decision.verification[0]
