@@ -15,7 +15,12 @@ from bovw_sft.stages import STAGES, Stage
 
 _STAGE_OPTIONS = [
     work_option,
-    click.option("--config", metavar="NAME|FILE", help="A shipped one, such as paper, or a TOML file of changes."),
+    click.option(
+        "--config",
+        metavar="NAME|FILE",
+        type=click.Path(readable=False),
+        help="A shipped one, such as paper, or a TOML file of changes.",
+    ),
     jobs_option,
     scheduler_option,
 ]

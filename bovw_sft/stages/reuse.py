@@ -49,9 +49,10 @@ def for_each_object(
             name = f"{group}/{subject.content}"
             if old and subject.content in kept:
                 record = old.load(cls, name)
+                out.copy(old, name)
             else:
                 record = added.pop(subject.content) if subject.content in added else next(fresh)
-            out.save(record, name)
+                out.save(record, name)
             yield record
         next(fresh, None)  # lets the progress bar finish
 

@@ -177,7 +177,8 @@ def _sample_disk_use(plan: Plan, wanted: Sequence[Stage], workers: Workers, say:
         shard_bytes = sum(subject.shard(stage.name).seal.size_bytes for subject in sample) / size
         needed += shard_bytes * (len(subjects) - len(missing))
     if not wanted[-1].per_object:  # the later artifacts condense the last shards, and are together no larger
-        needed += shard_bytes * len(plan.subjects)
+        last = [plan.folder.find(plan.folder.artifact_path(name)) for name in (INDEX, *(it.name for it in wanted))]
+        needed += shard_bytes * len(longest) + sum(artifact.seal.size_bytes for artifact in last if artifact)
     free = shutil.disk_usage(plan.folder.path).free
     estimate = f"this run needs about {format_bytes(needed)} in {plan.folder.path}, where {format_bytes(free)} is free"
     if needed > free:

@@ -74,6 +74,11 @@ class Writer:
         save_record(self.group.require_group(name), record, _write_array)
         self._file.check()
 
+    def copy(self, stored: "Reader", name: str) -> None:
+        """Take over a record of another artifact. It is several times quicker than saving it."""
+        self.group.copy(stored.group[name], self.group, name)
+        self._file.check()
+
     def append(self, name: str, record: Any) -> None:
         """Add a dataclass to the series `name`, for `Reader.each`. An array that repeats the last one is a link."""
 
