@@ -32,7 +32,7 @@ def gaussian_octaves(grey: np.ndarray) -> list[np.ndarray]:
         _scratch.buffer = np.empty(needed, np.float32)
     free = _scratch.buffer[-_scratch.buffer.ctypes.data % _CACHE_LINE // 4 :]
     octaves: list[np.ndarray] = []
-    source: np.ndarray = np.require(grey, requirements="CW")  # any other kind of array needs compiling for
+    source: np.ndarray = np.require(grey, requirements=("C", "W"))  # any other kind would need compiling
     while min(source.shape) >= _SMALLEST_SIDE_PX:
         size = len(_SIGMAS) * source.size
         octave, free = free[:size].reshape(-1, *source.shape), free[size:]

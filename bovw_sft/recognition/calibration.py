@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bovw_sft.config import Config
-from bovw_sft.recognition.decision import SPREAD, Decision, prior_weights, terms
+from bovw_sft.recognition.decision import Decision, prior_weights
 from bovw_sft.recognition.regression import NO_OBJECT, Examples, fit_odds
 from bovw_sft.recognition.trials import Trials
 from bovw_sft.sft.evidence import Evidence
@@ -16,18 +16,15 @@ _STAGED_SHARE = 0.3  # trials meet unknown look-alikes far more often than users
 _BORDERLESS_SHARE = 0.15
 _RETRIEVAL_LOSS = 0.002  # share of the right answers that the retrieval threshold may cost, to save time
 _MOST_CAUTION = 1.5  # log-odds that look-alikes may cost an object: if they are known, they also compete with it
+_HALF_TRUSTED = 40  # objects, at which the weights are half way from the built-in ones to those of the trials
 _FEWEST_INLIERS = 6  # any three matches fit a warp
-_ANCHORS, _ANCHOR_SHARE, _PLAIN_ODDS = 4000, 0.1, 4.0
-_WORST = Evidence(1.4, 0, 0, 0, 0.3, 0.5, 0.2, 0.5, 0.9, 0, 0.3, 0.8, 0.4, 0, 0.4, -0.5, 0.1, 0, 0, 0)
-_BEST = Evidence(6, 5, 1, 1, 0.9, 0, 0.05, 1, 1, 1, 0.95, 0, 0, 1, 0.1, -0.3, 0.5, 0.9, 0.9, 0.9)
-_LEAST, _MOST = Evidence(1.4, size=-1.4), Evidence(*np.ones(len(_BEST)))._replace(inliers=7, found=6.5, size=0)
 
 
 def first_decision(config: Config, objects: int) -> Decision:
     """The decision before any trial."""
     retrieval = _LEAST_SUPPORT if config.query.ranking == "votes" else 0.0
     weights = prior_weights(config.query.appearance)
-    return Decision(weights, np.zeros(objects), np.full(objects, retrieval), np.zeros(objects))
+    return Decision(weights, weights, np.zeros(objects), np.full(objects, retrieval), np.zeros(objects))
 
 
 def learn_decision(trials: Sequence[Trials], contents: Sequence[str], config: Config) -> Decision:
@@ -41,10 +38,12 @@ def learn_decision(trials: Sequence[Trials], contents: Sequence[str], config: Co
     numbers = {content: number for number, content in enumerate(contents)}
     tried = np.array([numbers.get(content, NO_OBJECT) for it in trials for content in it.candidate], int)
     seen = Examples(evidence, right, np.where(staged, _STAGED_SHARE, 1.0), tried)
-    examples = [seen, _borderless(seen), _anchors(first.weights, _ANCHOR_SHARE * seen.share.sum())]
-    weights, offsets = fit_odds(examples, first.weights, len(trials))
+    weights, offsets = fit_odds([seen, _borderless(seen)], first.weights, len(trials))
+    # A few pages have no look-alikes among them, so their trials alone would teach that almost any fit is right.
+    trust = len(trials) / (len(trials) + _HALF_TRUSTED)
+    weights, offsets = first.weights + trust * (weights - first.weights), trust * offsets
     least_odds = np.full(len(trials), np.log(config.thresholds.false_detection_cost))
-    decision = Decision(weights, np.maximum(offsets, -_MOST_CAUTION), first.retrieval, least_odds)
+    decision = Decision(first.prior, weights, np.maximum(offsets, -_MOST_CAUTION), first.retrieval, least_odds)
 
     passed = np.sort(retrieval[right][decision.odds(evidence[right], tried[right]) > least_odds[0]])
     if affordable := int(_RETRIEVAL_LOSS * len(passed)):
@@ -58,17 +57,6 @@ def _borderless(seen: Examples) -> Examples:
     evidence = seen.evidence.copy()
     evidence[:, Evidence._fields.index("overrun")] = np.random.default_rng(0).uniform(0.3, 0.95, len(evidence))
     return replace(seen, evidence=evidence, share=_BORDERLESS_SHARE * seen.share)
-
-
-def _anchors(prior: np.ndarray, total_share: float) -> Examples:
-    """Made-up evidence of every sort on which the prior has no doubt. Without it, the products could reject a perfect
-    fit of a page that is unlike the rest of the catalogue."""
-    rng = np.random.default_rng(0)
-    along = np.array(_WORST) + rng.random((_ANCHORS, 1)) * np.subtract(_BEST, _WORST)
-    evidence = rng.normal(along, SPREAD).clip(_LEAST, _MOST)
-    odds = terms(evidence) @ prior
-    count = np.count_nonzero(plain := np.abs(odds) > _PLAIN_ODDS)
-    return Examples(evidence[plain], odds[plain] > 0, np.full(count, total_share / count), np.full(count, NO_OBJECT))
 
 
 def _keep_true_positives(trials: Sequence[Trials], decision: Decision, rate: float) -> Decision:

@@ -48,15 +48,24 @@ def test_only_an_object_that_was_falsely_detected_grows_cautious():
     own = [[(name, True, 20.0, GOOD)] * 30 + [("c", False, 2.0, POOR)] * 30 for name in "abc"]
     own[0].append(("b", False, 15.0, GOOD))
     a, b, c = learn_decision(list(map(trials, own)), list("abc"), load_config()).offsets
-    assert b < -0.3 and min(a, c) >= 0
+    assert b < 0 <= min(a, c)
 
 
 def test_a_perfect_fit_is_accepted_though_the_trials_had_none_like_it():
-    """Here no right fit has much intrusion, as when every page of the catalogue is printed from edge to edge."""
-    rng, fair = np.random.default_rng(0), Evidence(*(np.add(GOOD, POOR) / 2))._replace(inliers=5, found=4.8, spread=0.7)
-    rows = [("a", True, 20.0, GOOD._replace(intrusion=0.0))] * 1000
-    for right, intrusion in ((True, 0.03), (False, 0.1)):
-        rows += [("a", right, 20.0, fair._replace(intrusion=value)) for value in rng.exponential(intrusion, 1000)]
-    decision = learn_decision([trials(rows)], ["a"], load_config())
-    perfect = GOOD._replace(inliers=5.5, agreement=1, reach=1, spread=1, sharpness=0.97, coarse=1, intrusion=0.35)
+    """Here detail on blank paper speaks for a weak fit, which is crumpled, and against a fair one, which is forged."""
+    rng, rows = np.random.default_rng(0), []
+    for quality, intrusion in rng.uniform((0.2, 0), (0.7, 0.3), (3000, 2)):
+        evidence = Evidence(*(np.array(POOR) + quality * np.subtract(GOOD, POOR)))._replace(intrusion=intrusion)
+        right = rng.random() < probability(-60 * (quality - 0.45) * (intrusion - 0.15))
+        rows.append(("0", right, 20.0, evidence))
+    names = list(map(str, range(300)))
+    decision = learn_decision([trials(rows[n::300]) for n in range(300)], names, load_config())
+    perfect = GOOD._replace(inliers=5.5, agreement=1, reach=1, spread=1, sharpness=0.97, coarse=1, intrusion=0.3)
     assert decision.odds(perfect, 0) > decision.verification[0]
+
+
+def test_a_few_pages_without_look_alikes_do_not_teach_that_any_fit_is_right():
+    doubtful = Evidence(*(0.7 * np.array(POOR) + 0.3 * np.array(GOOD)))
+    own = [trials([(name, True, 20.0, GOOD)] * 4 + [(name, True, 20.0, doubtful)] * 2) for name in "abcd"]
+    decision = learn_decision(own, list("abcd"), load_config())
+    assert decision.odds(doubtful, 0) < terms(np.array(doubtful)) @ prior_weights(True) + 0.5
