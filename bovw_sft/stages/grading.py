@@ -1,5 +1,6 @@
 """Grades from what training left in the work folder, and the summary with which `train` ends."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -73,17 +74,29 @@ def numbers_of(model: Model) -> dict[str, int]:
     return {content: number for number, content in enumerate(model.contents)}
 
 
+@dataclass(frozen=True)
+class Doubtful:
+    """The objects that may be poor. The thresholds stage notes them, so that a summary need not read every trial."""
+
+    numbers: np.ndarray  # (N,) int64
+
+    @classmethod
+    def of(cls, trials: Sequence[Trials], model: Model) -> "Doubtful":
+        numbers, views = numbers_of(model), model.config.render.validation.views
+        return cls(np.flatnonzero([tally_of(it, passing(it, model, numbers), model, views).doubtful for it in trials]))
+
+
 def summary(work: Path) -> list[str]:
-    """Lines that name the poor objects. Only the doubtful ones' keypoints are read."""
+    """Lines that name the poor objects."""
     training, subjects = Training.at(work)
     index = training.index.open().index
-    model, poor = index.model, []
+    model, names, poor = index.model, first_ids(index), []
     numbers, views = numbers_of(model), model.config.render.validation.views
-    for number, (subject, name) in enumerate(zip(subjects, first_ids(index), strict=True)):
-        trials = training.trials_of(subject)
+    for number in training.trials.load(Doubtful, "doubtful").numbers.tolist():
+        trials = training.trials_of(subjects[number])
         tally = tally_of(trials, passing(trials, model, numbers), model, views)
-        if tally.doubtful and grade(detail := training.detail_of(subject, model.gallery.extent(number)), tally) == POOR:
-            poor.append((len(detail), name, number, reasons(detail, tally, model.gallery.thumbnail(number))))
+        if grade(detail := training.detail_of(subjects[number], model.gallery.extent(number)), tally) == POOR:
+            poor.append((len(detail), names[number], number, reasons(detail, tally, model.gallery.thumbnail(number))))
     if not poor:
         return ["No object is graded poor; `bovw-sft inspect` has the grades and look-alikes"]
     lines = [

@@ -21,6 +21,7 @@ from bovw_sft.retrieval.inverted_file import build_inverted_file
 from bovw_sft.retrieval.vocabulary import Vocabulary
 from bovw_sft.stages.context import Run, Subject
 from bovw_sft.stages.ctds import Entry, template_descriptor
+from bovw_sft.stages.grading import Doubtful
 from bovw_sft.stages.render import read_views
 from bovw_sft.stages.reuse import for_each_object, load_for_object, load_once
 from bovw_sft.stages.tds import Frequencies
@@ -38,6 +39,7 @@ def build(run: Run, out: Writer) -> None:
     trials = list(for_each_object(run, out, "trials", Trials, work, basis, look_alikes))
     decision = learn_decision(trials, model.contents, run.config)
     out.save(decision)
+    out.save(Doubtful.of(trials, replace(model, decision=decision)), "doubtful")
     with run.publish() as index:
         index.save(Index(replace(model, decision=decision), _listing(run)))
 
