@@ -130,8 +130,7 @@ def query(
     from bovw_sft.stages.sketch_query import answer_sketches, opened, published
 
     artifact, folder = published(work), OutputFolder(out) if out else None
-    named = set(sketches)
-    paths = [it for it in find_images(sketches, out) if it in named or not (folder and folder.wrote(it))]
+    paths = list(find_images(sketches, out))
     if not paths:
         raise UserError(f"there is no image in {', '.join(map(str, sketches))}; give a sketch, or a folder of them")
     if folder:

@@ -9,6 +9,7 @@ from io import BufferedReader
 from pathlib import Path
 
 from bovw_sft.errors import UnreadableError, UserError
+from bovw_sft.media.ledger import is_output
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"}
@@ -40,7 +41,8 @@ def is_folder(path: Path | os.DirEntry) -> bool:
 def walk(folder: Path, suffixes: Collection[str], exclude: Path | None = None) -> Iterator[Path]:
     """The files below a folder that have one of the lower-case suffixes, in natural order.
 
-    Hidden and system entries are skipped, and so is the folder `exclude`. Links are followed unless they form a loop.
+    Hidden and system entries are skipped, and so are the folder `exclude` and the files that any `--out` wrote. Links
+    are followed unless they form a loop.
     """
     return _walk(folder, suffixes, {exclude.resolve()} if exclude else set())
 
@@ -55,7 +57,7 @@ def _walk(folder: Path, suffixes: Collection[str], closed: set[Path]) -> Iterato
     for name, has_entries in sorted(entries, key=lambda entry: natural_key(entry[0])):
         path = folder / name
         if not has_entries:
-            if path.suffix.lower() in suffixes:
+            if path.suffix.lower() in suffixes and not is_output(path):
                 yield path
         elif name.lower() not in SYSTEM_FOLDERS and path.resolve() not in closed:
             yield from _walk(path, suffixes, closed)

@@ -3,12 +3,10 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import filterfalse
 from pathlib import Path
 
 from bovw_sft.errors import UserError
 from bovw_sft.media.files import IMAGE_SUFFIXES, MESH_SUFFIXES, is_folder, walk
-from bovw_sft.media.ledger import is_output
 from bovw_sft.media.tables import Row, read_list, read_table
 from bovw_sft.media.wavefront import files_of
 
@@ -80,7 +78,7 @@ def _files(entry: Entry, exclude: Path | None) -> Iterator[Entry]:
         yield replace(entry, id=entry.id or _printable(entry.path.stem))
         return
     prefix = f"{entry.id}/" if entry.id else ""
-    for path in filterfalse(is_output, walk(entry.path, ARTWORK_SUFFIXES, exclude)):
+    for path in walk(entry.path, ARTWORK_SUFFIXES, exclude):
         below = path.relative_to(entry.path).with_suffix("").as_posix()
         yield replace(entry, id=prefix + _printable(below), path=path, in_folder=True)
 

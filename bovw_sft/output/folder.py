@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bovw_sft.media.ledger import LEDGER, is_output, stem_of
+from bovw_sft.media.ledger import LEDGER, stem_of
 from bovw_sft.store.atomic import replacing, write_text
 from bovw_sft.store.seal import digest
 
@@ -69,10 +69,6 @@ class OutputFolder:
         self._ledger.mkdir(parents=True, exist_ok=True)
         stems = {stem for entry in self.path.iterdir() if (stem := stem_of(entry.name))}
         self._taken = {stem.casefold() for stem in stems if not (self._ledger / stem).exists()}
-
-    def wrote(self, path: Path) -> bool:
-        """Whether a file is the output of some run."""
-        return is_output(path) and path.parent.resolve() == self.path
 
     def protect(self, inputs: Iterable[Path]) -> None:
         """Keep these files as they are, even if an earlier run wrote them."""

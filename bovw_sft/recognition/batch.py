@@ -111,12 +111,11 @@ class Batch:
         names = [name]
         if name and name != STANDARD_INPUT and is_folder(path):
             try:
-                found = walk(path, IMAGE_SUFFIXES | VIDEO_SUFFIXES, out.path if out else None)
-                names = [str(file) for file in found if not (out and out.wrote(file))]
+                names = list(map(str, walk(path, IMAGE_SUFFIXES | VIDEO_SUFFIXES, out.path if out else None)))
             except UserError as error:
                 return [Unreadable(name, str(error))]
             if not names:
-                self._say(f"{name} holds no photos or videos")
+                self._say(f"{name} holds no photos or videos; files that --out wrote count only if they are named")
         if out:
             out.protect(map(Path, names))
         return names

@@ -83,6 +83,8 @@ def test_inputs_are_never_replaced_and_namesakes_stay_apart(trained, run, tmp_pa
     assert len([name for name in written if name.endswith(".annotated.jpg")]) == 1 + 3
     assert run("query", tmp_path, "--out", tmp_path).stdout == first and names(tmp_path) == written
     assert all(path.read_bytes() == data for path, data in before.items())
+    answered = [json.loads(line)["image"] for line in run("query", tmp_path, "--json").stdout.splitlines()]
+    assert sorted(answered) == sorted(map(str, before))  # outputs are no inputs, even to a run without --out
 
 
 def test_a_video_is_answered_by_frame_and_annotated(trained, run, tmp_path):

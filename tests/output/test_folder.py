@@ -5,6 +5,7 @@ from pathlib import Path
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from bovw_sft.media.ledger import is_output
 from bovw_sft.output.folder import OutputFolder, page_label
 
 
@@ -25,7 +26,7 @@ def test_any_id_and_name_give_one_file_inside_the_folder(tmp_path_factory, text)
     folder = OutputFolder(root / "out")
     write(folder, f"{text}.jpg", f"{page_label(1, text)}.flat.jpg")
     (file,) = (path for path in root.rglob("*.flat.jpg") if path.parent.name != ".bovw-outputs")
-    assert file.parent == folder.path and folder.wrote(file)
+    assert file.parent == folder.path and is_output(file)
 
 
 def test_namesakes_stay_apart_across_runs_and_a_rerun_replaces_only_its_own(tmp_path):

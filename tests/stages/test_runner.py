@@ -11,6 +11,7 @@ from PIL import Image
 from stand_ins.pipeline import STAGES, answers, load_index, logged, write_pages
 
 from bovw_sft.errors import BusyError, UnreadableError, UserError
+from bovw_sft.output.folder import OutputFolder
 from bovw_sft.parallel import Workers
 from bovw_sft.stages import pages as page_store
 from bovw_sft.stages import runner
@@ -252,6 +253,14 @@ def test_backgrounds_are_remembered_and_part_of_the_provenance(project):
     assert project.train(forget=["backgrounds"]) == FROM_SCRATCH
     with pytest.raises(UserError, match="not a page of the catalogue"):
         project.train(backgrounds=project.pages)
+
+
+def test_annotated_photos_among_the_backgrounds_redo_nothing(project):
+    photos = write_pages(project.root / "photos", [200])
+    project.train(backgrounds=photos)
+    with OutputFolder(photos / "out").slot(photos / "200.png").writing("annotated.jpg") as path:
+        Image.new("L", (40, 30), 90).save(path, "JPEG")
+    assert not project.train()
 
 
 def test_only_our_own_files_are_deleted_or_replaced(project):
