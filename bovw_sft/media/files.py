@@ -30,6 +30,14 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
 
 
+def absolute(path: Path) -> Path:
+    """Links stay as they are, so that pointing one elsewhere is an edit, unless `..` has to step out of one."""
+    if ".." not in path.parts:
+        return path.absolute()
+    after = len(path.parts) - path.parts[::-1].index("..")
+    return Path(os.path.realpath(Path(*path.parts[:after])), *path.parts[after:])
+
+
 def is_folder(path: Path | os.DirEntry) -> bool:
     """False also where that cannot be told, so that reading the path reports why."""
     try:

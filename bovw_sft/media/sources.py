@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bovw_sft.errors import UserError
-from bovw_sft.media.files import IMAGE_SUFFIXES, MESH_SUFFIXES, is_folder, walk
+from bovw_sft.media.files import IMAGE_SUFFIXES, MESH_SUFFIXES, absolute, is_folder, walk
 from bovw_sft.media.tables import Row, read_list, read_table
 from bovw_sft.media.wavefront import files_of
 
@@ -29,14 +29,14 @@ class Entry:
 
 def expand(source: Path, exclude: Path | None) -> list[Entry]:
     """The files of one source. A source that is missing, or a list whose files are all missing, is a UserError."""
-    source = _absolute(source)
+    source = absolute(source)
     try:
         source.stat()
     except OSError as error:
         raise UserError(f"{source}: {error.strerror}; check the path, and that its drive is mounted") from error
     suffix = "" if source.is_dir() else source.suffix.lower()
     if suffix == ".txt":
-        named = [Entry("", _absolute(path), f"{source}, line {line}") for line, path in read_list(source)]
+        named = [Entry("", absolute(path), f"{source}, line {line}") for line, path in read_list(source)]
     elif suffix in (".csv", ".tsv"):
         named = [_from_row(row) for row in read_table(source, MANIFEST_COLUMNS[:1], MANIFEST_COLUMNS[1:])]
     else:
@@ -69,7 +69,7 @@ def _from_row(row: Row) -> Entry:
     width_mm = row.number("width_mm", unit="mm")
     check_width(width_mm, row.where)
     metadata = {name: cell for name, cell in row.cells.items() if name not in MANIFEST_COLUMNS}
-    return Entry(row.cells.get("id", ""), _absolute(row.path("path")), row.where, width_mm, metadata)
+    return Entry(row.cells.get("id", ""), absolute(row.path("path")), row.where, width_mm, metadata)
 
 
 def _files(entry: Entry, exclude: Path | None) -> Iterator[Entry]:
@@ -81,14 +81,6 @@ def _files(entry: Entry, exclude: Path | None) -> Iterator[Entry]:
     for path in walk(entry.path, ARTWORK_SUFFIXES, exclude):
         below = path.relative_to(entry.path).with_suffix("").as_posix()
         yield replace(entry, id=prefix + _printable(below), path=path, in_folder=True)
-
-
-def _absolute(path: Path) -> Path:
-    """Links stay as they are, so that pointing one elsewhere is an edit, unless `..` has to step out of one."""
-    if ".." not in path.parts:
-        return path.absolute()
-    after = len(path.parts) - path.parts[::-1].index("..")
-    return Path(os.path.realpath(Path(*path.parts[:after])), *path.parts[after:])
 
 
 def _printable(name: str) -> str:

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from bovw_sft.config import Config
 from bovw_sft.config_file import DEFAULT, config_names, parse_config, read_config
 from bovw_sft.errors import UserError
+from bovw_sft.media.files import absolute
 from bovw_sft.store.atomic import write_text
 
 _FILE = "bovw-sft.json"
@@ -55,7 +56,7 @@ class Request:
 
     def updated(self, options: Options, work: Path) -> "Request":
         """This request with the options applied and the configuration read afresh."""
-        given = [_absolute(source) for source in options.sources]
+        given = [str(absolute(source)) for source in options.sources]
         paths = given if given and options.replace else [*self.sources, *given]
         if not paths:
             raise UserError(f"{work} has no sources yet; name them: bovw-sft train PAGES --work {work}")
@@ -66,20 +67,15 @@ class Request:
         config = options.config or self.config
         if config not in config_names():
             vanished = options.config is None and not Path(config).is_file()
-            text, config = self.config_text if vanished else read_config(config), _absolute(Path(config))
+            text, config = self.config_text if vanished else read_config(config), str(absolute(Path(config)))
         else:
             text = read_config(config)
 
         backgrounds = None if "backgrounds" in options.forget else self.backgrounds
         if options.backgrounds:
-            backgrounds = _absolute(options.backgrounds)
+            backgrounds = str(absolute(options.backgrounds))
         keep_views = self.keep_views if options.keep_views is None else options.keep_views
         return Request(sources, config, text, backgrounds, keep_views)
 
     def settings(self) -> Config:
         return parse_config(self.config_text, self.config)
-
-
-def _absolute(path: Path) -> str:
-    """Links stay links, so that the user can point one elsewhere, unless `..` has to step out of one."""
-    return str(path.resolve() if ".." in path.parts else path.absolute())

@@ -255,6 +255,16 @@ def test_backgrounds_are_remembered_and_part_of_the_provenance(project):
         project.train(backgrounds=project.pages)
 
 
+def test_a_link_that_was_named_through_a_parent_folder_can_be_pointed_elsewhere(project):
+    link = project.root / "current"
+    link.symlink_to(write_pages(project.root / "spring", [40]))
+    project.train(project.pages / ".." / "current", replace=True)
+    link.unlink()
+    link.symlink_to(write_pages(project.root / "summer", [50]))
+    project.train()
+    assert project.levels() == {"50": 50}
+
+
 def test_annotated_photos_among_the_backgrounds_redo_nothing(project):
     photos = write_pages(project.root / "photos", [200])
     project.train(backgrounds=photos)
