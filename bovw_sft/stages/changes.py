@@ -49,11 +49,11 @@ class Changes:
         verbs = "added", "edited", "renamed", "removed"
         return ", ".join(f"{count} {verb}" for count, verb in zip(counts, verbs, strict=True) if count)
 
-    def moved_pdf_pages(self) -> str:
-        """A line about PDF pages whose ids have changed; empty if none has."""
-        moves = [f"{old.id} is now {new.id}" for old, new in self.moved if old.page is not None]
+    def moved_pages(self) -> str:
+        """A line about the pages of a PDF or TIFF whose ids have changed; empty if none has."""
+        moves = [f"{old.id} is now {new.id}" for old, new in self.moved if old.number is not None]
         more = f", and {len(moves) - _MOVES_NAMED} more" if len(moves) > _MOVES_NAMED else ""
-        return f"PDF pages have moved to other ids: {', '.join(moves[:_MOVES_NAMED])}{more}" if moves else ""
+        return f"Pages have moved to other ids: {', '.join(moves[:_MOVES_NAMED])}{more}" if moves else ""
 
     def refuse_shrinking(self, size_before: int) -> None:
         refuse_losing([item.path for item in self.removed], size_before)

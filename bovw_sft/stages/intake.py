@@ -130,7 +130,7 @@ def take_in(
     _refuse_empty(items, request)
     catalogue = Catalogue(items, [photo for photo in found.backgrounds if photo.content not in failures], found.origin)
     changes = Changes.between(known.items, items)
-    if moved := changes.moved_pdf_pages():
+    if moved := changes.moved_pages():
         say(moved)
     if catalogue != known:
         catalogue.store(folder)

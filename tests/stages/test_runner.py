@@ -221,10 +221,11 @@ def test_replace_forgets_the_other_sources(project):
     assert project.levels() == {"70": 70}
 
 
-def test_pdf_pages_that_move_are_named_and_not_redone(project):
+@pytest.mark.parametrize("name", ["book.pdf", "book.tif"])
+def test_pages_that_move_are_named_and_not_redone(project, name):
     def write_book(levels):
         first, *rest = (Image.new("L", (40, 30), level) for level in levels)
-        first.save(project.pages / "book.pdf", save_all=True, append_images=rest)
+        first.save(project.pages / name, save_all=True, append_images=rest)
 
     write_book([100, 150])
     project.train()
