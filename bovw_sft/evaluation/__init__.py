@@ -1,1 +1,1 @@
-"""Metrics against known truth."""
+"""Metrics against known truth, grades, and the reports that show them."""

@@ -55,7 +55,7 @@ def _card(recogniser: Recogniser, mistake: Mistake, source: Source, view: int) -
 
 
 def _chosen_sets(work: Path, index: Index) -> list[ExtendedSet]:
-    """None, if the folder no longer holds what the index was made from."""
+    """Empty if the folder no longer holds what the index was made from."""
     try:
         subjects, folder = trained_subjects(work, index, ""), WorkFolder(work)
         ctds = folder.find(folder.artifact_path("ctds"))
