@@ -29,6 +29,7 @@ from bovw_sft.store.seal import FORMAT_VERSION, SEAL_BYTES, Seal, read_seal, wri
 Record = TypeVar("Record")
 
 _ALIGNMENT_BYTES = 64  # a cache line, so mapped arrays are as quick as allocated ones
+_LARGE_BYTES = 4096  # smaller things are not aligned: HDF5 would search every earlier gap for each, in quadratic time
 _CHUNK_BYTES = 1 << 16  # small, because a shard pays for a whole chunk in each array that it extends
 _PROVENANCE = ".provenance"  # no dataclass field can have this name
 
@@ -119,7 +120,7 @@ class Reader:
         return self.load(Provenance, _PROVENANCE)
 
     def load(self, cls: type[Record], name: str = "/", *, mapped: bool = False) -> Record:
-        """Read a dataclass. With `mapped` its arrays are read-only views of the file, and outlive this reader."""
+        """Read a dataclass. With `mapped` its arrays are read-only, and the large ones are views of the file."""
         return load_record(self.group[name], cls, self._map_array if mapped else _read_array)
 
     def each(self, cls: type[Record], name: str) -> Iterator[Record]:
@@ -135,7 +136,7 @@ class Reader:
         return mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
 
     def _map_array(self, dataset: h5py.Dataset) -> np.ndarray:
-        if dataset.size and not dataset.chunks and (offset := dataset.id.get_offset()):
+        if dataset.nbytes >= _LARGE_BYTES and not dataset.chunks and (offset := dataset.id.get_offset()):
             return np.frombuffer(self._memory, dataset.dtype, dataset.size, offset).reshape(dataset.shape)
         array = _read_array(dataset)
         array.flags.writeable = False
@@ -159,7 +160,11 @@ def write_artifact(path: Path, provenance: Provenance) -> Iterator[Writer]:
     with replacing(path) as temporary, _PatientFile(temporary, "x+") as file:
         try:
             with _open_hdf5(
-                file, "w", userblock_size=SEAL_BYTES, alignment_threshold=1, alignment_interval=_ALIGNMENT_BYTES
+                file,
+                "w",
+                userblock_size=SEAL_BYTES,
+                alignment_threshold=_LARGE_BYTES,
+                alignment_interval=_ALIGNMENT_BYTES,
             ) as root:
                 writer = Writer(root, file)
                 writer.save(provenance, _PROVENANCE)

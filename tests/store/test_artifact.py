@@ -81,6 +81,19 @@ def test_any_array_is_mapped_exactly(tmp_path_factory, array):
     np.testing.assert_array_equal(mapped, array.T, strict=True)
 
 
+def test_only_large_arrays_are_aligned(tmp_path):
+    """Padding before every small one made a file of 10,000 records take quadratic time to write."""
+    with write_artifact(tmp_path / "a.h5", PROVENANCE) as out:
+        for at in range(20):
+            out.append("small", Numbers(np.full(3, at, np.uint8)))
+            out.append("large", Numbers(np.full(5001, at, np.uint8)))
+    with open_artifact(tmp_path / "a.h5", "numbers") as stored:
+        small, large = (
+            {it["values"].id.get_offset() % 64 for it in stored.group[name].values()} for name in ("small", "large")
+        )
+    assert len(small) > 1 and large == {0}
+
+
 def test_a_reader_keeps_its_version_when_another_is_published(tmp_path):
     path = write(tmp_path / "a.h5", Numbers(np.zeros(9999))).path
     with open_artifact(path, "numbers") as stored:
