@@ -8,6 +8,7 @@ with open_artifact(path, "vocab") as stored:
 
 import io
 import mmap
+import traceback
 import weakref
 from collections import Counter
 from collections.abc import Iterator
@@ -146,7 +147,11 @@ class Reader:
 @contextmanager
 def _open_hdf5(file: BinaryIO, mode: str, **options: int) -> Iterator[h5py.File]:
     """Closed at exit at the latest: HDF5 would otherwise close it after Python has ended, and crash."""
-    root = h5py.File(file, mode, **options)
+    try:
+        root = h5py.File(file, mode, **options)
+    except BaseException as error:
+        traceback.clear_frames(error.__traceback__)  # they hold HDF5's own reference to the file
+        raise
     close = weakref.finalize(file, root.close)
     try:
         yield root

@@ -149,12 +149,15 @@ def test_any_flipped_bit_or_lost_tail_is_noticed(tmp_path):
             pass
 
 
-def test_an_artifact_that_is_still_open_at_exit_does_not_crash_python(tmp_path):
-    write(tmp_path / "a.h5", Numbers(np.arange(5)))
+@pytest.mark.parametrize("damaged", [False, True])
+def test_an_artifact_or_its_error_that_is_still_held_at_exit_does_not_crash_python(tmp_path, damaged):
+    path = write(tmp_path / "a.h5", Numbers(np.arange(5))).path
+    path.write_bytes(path.read_bytes().replace(b"\x89HDF", b"junk" if damaged else b"\x89HDF"))
     leak = (
         "import ctypes, pathlib; from bovw_sft.store.artifact import open_artifact\n"
-        "opened = open_artifact(pathlib.Path('a.h5'), 'numbers'); opened.__enter__()\n"
-        "ctypes.pythonapi.Py_IncRef(ctypes.py_object(opened))"
+        "try: (held := open_artifact(pathlib.Path('a.h5'), 'numbers', verify=False)).__enter__()\n"
+        "except OSError as error: held = error\n"
+        "ctypes.pythonapi.Py_IncRef(ctypes.py_object(held))"
     )
     assert subprocess.run([sys.executable, "-c", leak], cwd=tmp_path).returncode == 0
 
