@@ -56,23 +56,19 @@ def _squares(builder: Any, gaps: Any) -> Any:
     )
 
 
-def _plain_gaps(context: Any, builder: Any, kinds: Any, values: Any, skip: Any) -> Any:
-    first = _load(context, builder, kinds[0], values[0], values[1], _I8, BLOCK)
-    second = _load(context, builder, kinds[2], values[2], builder.add(values[3], skip), _I8, BLOCK)
-    return builder.sub(*(builder.sext(vector, ir.VectorType(_I16, BLOCK)) for vector in (first, second)))
-
-
-def _code_gaps(context: Any, builder: Any, kinds: Any, values: Any, skip: Any) -> Any:
-    wanted = _load(context, builder, kinds[0], values[0], values[1], _I16, BLOCK)
-    packed = _load(context, builder, kinds[2], values[2], builder.add(values[3], skip), _I8, BLOCK // 2)
-    packed = builder.zext(packed, ir.VectorType(_I16, BLOCK // 2))
-    low = builder.and_(packed, _splat(_I16, 15, BLOCK // 2))
-    high = builder.lshr(packed, _splat(_I16, 4, BLOCK // 2))
-    return builder.sub(wanted, builder.mul(_lanes(builder, low, high, range(BLOCK)), _splat(_I16, CODE_STEP, BLOCK)))
-
-
-def _gaps_for(vector: Any) -> Any:
-    return _plain_gaps if vector.dtype == types.int8 else _code_gaps
+def _block_squares(context: Any, builder: Any, kinds: Any, values: Any, block: int, stored: int) -> Any:
+    """`_squares` of the gaps between the vector's block number `block` and the rows' block number `stored`."""
+    plain, wide = kinds[0].dtype == types.int8, ir.VectorType(_I16, BLOCK)
+    width, number = BLOCK if plain else BLOCK // 2, values[1].type
+    vector_at, row_at = builder.add(values[1], number(block * BLOCK)), builder.add(values[3], number(stored * width))
+    wanted = _load(context, builder, kinds[0], values[0], vector_at, _I8 if plain else _I16, BLOCK)
+    row = _load(context, builder, kinds[2], values[2], row_at, _I8, width)
+    if plain:
+        return _squares(builder, builder.sub(builder.sext(wanted, wide), builder.sext(row, wide)))
+    packed = builder.zext(row, ir.VectorType(_I16, width))
+    low, high = builder.and_(packed, _splat(_I16, 15, width)), builder.lshr(packed, _splat(_I16, 4, width))
+    decoded = builder.mul(_lanes(builder, low, high, range(BLOCK)), _splat(_I16, CODE_STEP, BLOCK))
+    return _squares(builder, builder.sub(wanted, decoded))
 
 
 @intrinsic
@@ -84,22 +80,20 @@ def squared_gap(typing: Any, vector: Any, vector_at: Any, rows: Any, row_at: Any
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        gaps = _gaps_for(vector)(context, builder, signature.args, values, values[3].type(0))
-        return _reduce(builder, "add", _squares(builder, gaps))
+        return _reduce(builder, "add", _block_squares(context, builder, signature.args, values, 0, 0))
 
     return types.int32(vector, types.intp, rows, types.intp), generate
 
 
-@intrinsic
-def squared_gaps(typing: Any, vector: Any, vector_at: Any, rows: Any, row_at: Any, out: Any, out_at: Any) -> Any:
-    """As `squared_gap`, for GROUP consecutive blocks of `rows`. Stores them in the int32 array `out`."""
+@intrinsic(prefer_literal=True)
+def squared_gaps(
+    typing: Any, vector: Any, vector_at: Any, rows: Any, row_at: Any, out: Any, out_at: Any, blocks: Any
+) -> Any:
+    """As `squared_gap`, for GROUP consecutive rows of `blocks` (a constant) each. Stores them in the int32 `out`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        stride, gaps = (
-            BLOCK * 8 // vector.dtype.bitwidth,
-            partial(_gaps_for(vector), context, builder, signature.args, values),
-        )
-        sums = [_squares(builder, gaps(values[3].type(row * stride))) for row in range(GROUP)]
+        squares, count = partial(_block_squares, context, builder, signature.args, values), blocks.literal_value
+        sums = [reduce(builder.add, [squares(n, row * count + n) for n in range(count)]) for row in range(GROUP)]
         for picks in _FOLDS:
             pairs = zip(sums[::2], sums[1::2], strict=True)
             sums = [builder.add(*(_lanes(builder, *pair, lanes) for lanes in picks)) for pair in pairs]
@@ -107,7 +101,7 @@ def squared_gaps(typing: Any, vector: Any, vector_at: Any, rows: Any, row_at: An
         builder.store(sums[0], builder.bitcast(target, sums[0].type.as_pointer()), align=4)
         return context.get_dummy_value()
 
-    return types.void(vector, types.intp, rows, types.intp, out, types.intp), generate
+    return types.void(vector, types.intp, rows, types.intp, out, types.intp, blocks), generate
 
 
 @intrinsic

@@ -10,8 +10,8 @@ from bovw_sft.features.seeds import group_supports
 from bovw_sft.jit import kernel
 from bovw_sft.lanes import in_parts
 from bovw_sft.retrieval.inverted_file import InvertedFile, unpack_regions
+from bovw_sft.retrieval.scanning import squared_distances
 from bovw_sft.retrieval.vocabulary import Vocabulary
-from bovw_sft.simd import BLOCK, GROUP, squared_gaps
 
 _SHORTLIST = 24
 _MOST_MATCHES = 900  # an object
@@ -93,18 +93,12 @@ def _group_votes(
 def _ratio_test(seen: np.ndarray, stored: np.ndarray, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The runner-up must lie elsewhere on the page, since one keypoint may be stored in several looks."""
     closest, ratio = np.zeros(len(seen), np.int64), np.ones(len(seen), np.float32)
-    count, blocks, padded = len(xy), seen.shape[1] // BLOCK, (len(xy) + GROUP - 1) // GROUP * GROUP
-    rows, parts = np.zeros((blocks, padded, BLOCK), np.int8), np.zeros((2, padded), np.int32)
-    for block in range(blocks):
-        rows[block, :count] = stored[:, block * BLOCK : (block + 1) * BLOCK]
+    count = len(xy)
     x, y, distances = xy[:, 0].copy(), xy[:, 1].copy(), np.empty(count, np.int32)
     for n in range(len(seen) if count else 0):
-        for block in range(blocks):
-            for k in range(block * padded, (block + 1) * padded, GROUP):
-                squared_gaps(seen, (n * blocks + block) * BLOCK, rows, k * BLOCK, parts, k)
+        squared_distances(seen, n, stored, np.int64(0), count, distances)
         least = second = np.int32(1 << _FAR_BIT)
         for k in range(count):
-            distances[k] = parts[0, k] + parts[1, k]
             least = min(least, distances[k])
         best = 0
         while distances[best] != least:

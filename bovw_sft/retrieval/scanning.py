@@ -9,7 +9,7 @@ from bovw_sft.simd import BLOCK, GROUP, keep_smallest, squared_gap, squared_gaps
 
 _IDS = 2**32  # a distance and a row sort as one float: distance * _IDS + row
 _BATCH = 64
-SCRATCH = (2, _BATCH)  # the shape of the int32 array that `scan` needs
+SCRATCH = 2 * _BATCH  # the length of the int32 array that `scan` needs
 
 
 def empty_list(length: int, distance: int) -> tuple[float, ...]:
@@ -34,23 +34,34 @@ def squared_distance(vectors: np.ndarray, vector: int, rows: np.ndarray, row: in
 
 
 @inlined
+def squared_distances(vectors: np.ndarray, vector: Any, rows: np.ndarray, first: Any, count: int, out: Any) -> None:
+    """Fill `out` with those to `count` rows from `first` on. It must have room for whole groups."""
+    done = 0
+    while done < count and first + done + GROUP <= len(rows):
+        vector_at, row_at = vector * vectors.shape[1], (first + done) * rows.shape[1]
+        if vectors.shape[1] == BLOCK:
+            squared_gaps(vectors, vector_at, rows, row_at, out, done, 1)
+        else:
+            squared_gaps(vectors, vector_at, rows, row_at, out, done, 2)
+        done += GROUP
+    for n in range(done, count):
+        out[n] = squared_distance(vectors, vector, rows, first + n)
+
+
+@inlined
 def scan(
     closest: Any, vectors: np.ndarray, vector: Any, rows: np.ndarray, start: Any, end: int, scratch: np.ndarray
 ) -> Any:
     """The list `closest`, with whichever of `rows[start:end]` belong in it."""
     for first in range(start, end, _BATCH):
-        count, done = min(end - first, _BATCH), 0
-        while vectors.shape[1] == BLOCK and done < count and first + done + GROUP <= len(rows):
-            squared_gaps(vectors, vector * BLOCK, rows, (first + done) * rows.shape[1], scratch, done)
-            done += GROUP
-        for n in range(done, count):
-            scratch[0, n] = squared_distance(vectors, vector, rows, first + n)
+        count = min(end - first, _BATCH)
+        squared_distances(vectors, vector, rows, first, count, scratch)
         # Few rows beat the worst one kept, but a branch on that would be mispredicted too often.
         passed, worst = np.uint64(0), split_key(closest[-1])[0]
         for n in range(count):
-            scratch[1, passed] = n
-            passed += np.uint64(scratch[0, n] <= worst)
+            scratch[np.uint64(_BATCH) + passed] = n
+            passed += np.uint64(scratch[n] <= worst)
         for k in range(passed):
-            at = scratch[1, k]
-            closest = keep_smallest(closest, float(scratch[0, np.uint32(at)] * _IDS + first + at))
+            at = scratch[np.uint64(_BATCH) + np.uint64(k)]
+            closest = keep_smallest(closest, float(scratch[np.uint32(at)] * _IDS + first + at))
     return closest
