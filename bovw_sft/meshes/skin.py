@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bovw_sft.meshes.triangles import area_vectors, edge_keys, groups, paired, same_rows, signed_areas, welded
+from bovw_sft.meshes.triangles import area_vectors, edge_keys, groups, paired, same_rows, signed_areas, summed, welded
 
 _WELD = 2e-5  # of the object's extent: above float32 and six printed decimals, and far below any real edge
 _UV_WELD = 1e-6
+_LEAST_VOLUME = 0.005  # over the area to the power 1.5: 0.09 for a ball, and less than this for a sheet with two sides
+_MOST_OPENING = 0.5  # the length of a part's mean normal: 0 for a tube, 0.64 for half of one and 1 for a sheet
 
 
 @dataclass(frozen=True)
@@ -49,16 +51,35 @@ def make_skin(xyz: np.ndarray, uv: np.ndarray, texture: np.ndarray) -> Skin:
 
 
 def _wound(skin: Skin) -> Skin:
-    """Each connected part is printed on the side that shows its texture unmirrored; in doubt, on the file's front."""
-    count, starts = len(skin), skin.nodes.ravel()
-    first, second = np.hstack(skin.neighbours())
+    """Each connected part is printed on the side that shows its texture unmirrored; in doubt, on the file's front.
+
+    Its shape overrules its texture where `_printed_outside` finds that the print must be outside.
+    """
+    count, starts, sides = len(skin), skin.nodes.ravel(), np.hstack(skin.neighbours())
     # Every face is there twice, as it is and turned over, and is linked to the neighbours that it agrees with.
-    here, there = first // 3, second // 3 + count * (starts[first] == starts[second])
-    kept, turned = groups(2 * count, np.r_[here, here + count], np.r_[there, (there + count) % (2 * count)]).reshape(
-        2, -1
-    )
+    here, there = sides[0] // 3, sides[1] // 3 + count * (starts[sides[0]] == starts[sides[1]])
+    winding = groups(2 * count, np.r_[here, here + count], np.r_[there, (there + count) % (2 * count)])
     votes = skin.areas * (2 * np.sign(signed_areas(skin.uv)) - 1)
-    totals = np.bincount(np.r_[kept, turned], np.r_[votes, -votes])
-    order = np.where((totals[turned] > totals[kept])[:, None], (0, 2, 1), (0, 1, 2))
-    rows = np.arange(count)[:, None]
+    totals = np.where(_printed_outside(skin, winding, sides), np.inf, np.bincount(winding, np.r_[votes, -votes]))
+    kept, turned = totals[winding].reshape(2, -1)
+    order, rows = np.where((turned > kept)[:, None], (0, 2, 1), (0, 1, 2)), np.arange(count)[:, None]
     return replace(skin, **{name: getattr(skin, name)[rows, order] for name in ("xyz", "uv", "nodes", "vertices")})
+
+
+def _printed_outside(skin: Skin, winding: np.ndarray, joined_sides: np.ndarray) -> np.ndarray:
+    """Which windings face out of a closed part, or out of a tube or a bowl whose outside is the file's front.
+
+    `winding` (2 F,) numbers each way to wind a part: for the faces as they are, and then for the faces turned over.
+    """
+    count = winding.max() + 1
+    areas, centres = np.tile(skin.areas, 2), np.tile(skin.xyz.mean(axis=1), (2, 1))
+    front = np.repeat([-1, 1], len(skin))  # a file's front is anticlockwise, so a face must be turned to print on it
+    normals = front[:, None] * np.tile(area_vectors(skin.xyz), (2, 1))
+    area = np.bincount(winding, areas)
+    middles = summed(winding, centres * areas[:, None], count) / area[:, None]
+    volume = np.bincount(winding, ((centres - middles[winding]) * normals).sum(axis=1)) / 3
+    open_sides = 3 - np.bincount(joined_sides.ravel() // 3, minlength=len(skin))
+    closed = np.bincount(winding, np.tile(open_sides, 2)) == 0
+    wraps = np.linalg.norm(summed(winding, normals, count), axis=1) < _MOST_OPENING * area
+    is_front = np.bincount(winding, front * areas) > 0
+    return (volume > _LEAST_VOLUME * area**1.5) & (closed | (wraps & is_front))

@@ -171,6 +171,8 @@ def _upright(skin: Skin, chart: np.ndarray, faces: np.ndarray, xy: np.ndarray) -
     main, area = chart == np.bincount(chart, skin.areas).argmax(), skin.areas.sum()
     places = xy @ (1, 1j)
     du, dv = _slopes(places[faces[main]], skin.uv[main])
+    if (du.conjugate() * dv).imag < 0:  # a mirrored chart keeps its top at the top
+        du = -du
     places *= np.exp(1j * np.angle(du.conjugate() + 1j * dv.conjugate()))
     xy = np.column_stack([places.real, places.imag])
     _, box, angle_deg = cv2.minAreaRect((xy / np.sqrt(area)).astype(np.float32))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -48,6 +49,49 @@ def test_a_label_unrolls_whatever_its_charts_and_winding(angle, stretch, seed):
     assert layout.size == pytest.approx((250.9, 100), abs=0.1)
     assert np.abs(sides(layout.xy[layout.faces]) - sides(layout.skin.xyz)).max() < 0.01
     assert ((area_vectors(layout.skin.xyz) * layout.skin.xyz[:, 0]).sum(axis=1) < 0).all()  # printed outside
+
+
+def mirrored(surface):
+    return replace(surface, uv=surface.uv * (-1, 1) + (1, 0))
+
+
+def inside_out(surface):
+    return replace(surface, faces=surface.faces[:, ::-1])
+
+
+def outward(surface):
+    """Whether each face is printed on the side away from the origin."""
+    corners = unfolded(surface).skin.xyz
+    return (area_vectors(corners) * corners[:, 0]).sum(axis=1) < 0
+
+
+@pytest.mark.parametrize("closed", [box(), box((85.0, 55.0, 4.0)), grid(16, 8, ball)], ids=["box", "board", "ball"])
+def test_a_closed_object_is_printed_outside_whatever_its_uvs_and_winding(closed):
+    for surface in (closed, mirrored(closed), inside_out(closed), inside_out(mirrored(closed))):
+        assert outward(surface).all()
+
+
+def test_an_open_object_is_printed_inside_only_if_its_uvs_and_winding_both_say_so():
+    tube = grid(24, 1, on_cylinder)
+    assert outward(mirrored(tube)).all() and outward(inside_out(tube)).all()
+    assert not outward(inside_out(mirrored(tube))).any()
+    assert not outward(mirrored(grid(8, 1, lambda st: on_cylinder(0.4 + 0.2 * st)))).any()  # a curled sheet
+
+
+def test_a_sheet_with_two_printed_sides_keeps_each_on_its_own():
+    def side(sign):
+        return grid(2, 2, lambda st: np.pad((st - 0.5) * (90 * sign, -60), ((0, 0), (0, 1))), lambda st: st + sign)
+
+    skin = unfolded(inside_out(joined(side(1), side(-1)))).skin
+    assert ((area_vectors(skin.xyz)[:, 2] < 0) == (skin.uv[:, 0, 0] > 0.5)).all()
+
+
+def test_a_mirrored_texture_under_mirrored_uvs_gives_the_same_page():
+    tube = grid(24, 1, on_cylinder)
+    rgb = cv2.resize(np.random.default_rng(0).integers(0, 255, (4, 6, 3), np.uint8), (300, 120))
+    layouts, textures = (unfolded(tube), unfolded(mirrored(tube))), (rgb, rgb[:, ::-1])
+    plain, twice = (bake(it, [(own, None)], (251, 100), 256).rgb for it, own in zip(layouts, textures, strict=True))
+    assert plain.shape == twice.shape and np.abs(plain.astype(int) - twice).mean() < 1
 
 
 def test_a_box_unfolds_to_one_net_and_stays_closed_and_square():
