@@ -12,6 +12,8 @@ _LEAST_CONTRAST = 14  # levels; JPEG ringing and the grain of paper stay below t
 _LEAST_SIDE_PX = 8
 _FLAT_LEVELS, _FLAT_SHARE = 2, 0.4  # a digital canvas has so many of its pixels so near one colour
 _SHADED_SHARE = 0.05
+_TWO_TONED_SHARE = 0.8  # of a silhouette's canvas is flat ground or flat ink
+_RECTANGULAR = 0.9  # a mark that fills this share of its tightest box is a sheet of paper, not a silhouette
 _WIDEST_PENCIL = 1 / 16  # of the photo's long side
 _DEEPEST_SHADOW = 0.4  # of the paper's brightness; anything darker is the table
 _PAPER_TINT = 0.05  # in shares of R + G + B; anything further from the paper's colour is the table
@@ -33,7 +35,7 @@ def _ink(rgb: np.ndarray) -> np.ndarray | None:
     """(H, W) uint8, 255 on ink, cropped tight."""
     ground = np.median(np.concatenate([_rim(rgb), rgb[::16, ::16].reshape(-1, 3)]), axis=0)
     contrast = _largest_channel(cv2.absdiff(rgb, np.full_like(rgb, ground)))
-    if _is_shaded(contrast):
+    if _is_shaded(contrast) and not _is_silhouette(contrast):
         contrast = _contrast_on_paper(rgb)
     level, _ = cv2.threshold(contrast, 0, 255, cv2.THRESH_OTSU)
     marked = contrast[contrast > max(level, _LEAST_CONTRAST)]
@@ -56,6 +58,18 @@ def _is_shaded(contrast: np.ndarray) -> bool:
     spread = cv2.morphologyEx(contrast, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
     shading = (contrast > _FLAT_LEVELS) & (contrast < contrast.max() * _FIRM) & (spread < _LEAST_CONTRAST)
     return bool((contrast <= _FLAT_LEVELS).mean() < _FLAT_SHARE or shading.mean() > _SHADED_SHARE)
+
+
+def _is_silhouette(contrast: np.ndarray) -> bool:
+    """Whether a flat mark takes up most of a flat ground, and is not the sheet of paper in a scan."""
+    firm = contrast > _FIRM * contrast.max()
+    flat = (contrast <= _FLAT_LEVELS) | (np.abs(contrast - np.median(contrast[firm])) <= _FLAT_LEVELS)
+    if flat.mean() < _TWO_TONED_SHARE:
+        return False
+    contours, _ = cv2.findContours(firm.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    mark = max(contours, key=cv2.contourArea)
+    width, height = cv2.minAreaRect(mark)[1]
+    return contrast.size / 2 < cv2.contourArea(mark) < _RECTANGULAR * width * height
 
 
 def _largest_channel(rgb: np.ndarray) -> np.ndarray:

@@ -60,6 +60,7 @@ KINDS = {
         "u1"
     ),
     "coloured in.jpg": lambda draw: coloured(photographed(draw(2), ink=0.8), draw(2)),
+    "scan under a black lid.png": lambda draw: np.pad(draw(), 12),
     "chalk.jpg": lambda draw: 255 - photographed(draw(4), ink=0.9),
 }
 
@@ -72,6 +73,16 @@ def test_every_kind_of_drawing_gives_the_same_strokes(shapes, tmp_path, kind):
     assert gap(read_sketch(tmp_path / kind), clean) < 0.03
     if pixels.shape[2:] == (4,):
         assert gap(read_sketch(pixels), clean) < 0.01
+
+
+@pytest.mark.parametrize("name", ["icon.png", "icon.jpg"])
+def test_a_silhouette_may_fill_most_of_its_canvas(tmp_path, name):
+    disc = cv2.circle(np.full((400, 400), 230, np.uint8), (200, 200), 195, 90, -1, cv2.LINE_AA)
+    mug = cv2.rectangle(np.full((400, 400), 255, np.uint8), (10, 30), (300, 380), 0, -1)
+    cv2.ellipse(mug, (300, 200), (70, 100), 0, 0, 360, 0, 30, cv2.LINE_AA)
+    for icon in (disc, mug, 255 - mug):
+        Image.fromarray(icon).save(tmp_path / name)
+        assert gap(read_sketch(tmp_path / name), read_sketch(np.pad(icon, 300, mode="edge"))) < 0.02
 
 
 def test_smooth_shading_has_no_edges(shapes):
