@@ -15,8 +15,6 @@ from bovw_sft.shape.survey import COARSE, FINE, Detail, Surveyor
 from bovw_sft.shape.template import page_template
 from bovw_sft.shape.view import SurfaceView
 
-__all__ = ["Shape", "Sighting", "reconstruct"]
-
 _CELLS = 176  # 19 mm on A4, which follows a bend of 100 mm radius to half a millimetre
 _MATCH_SIGMA_PX = 1.2
 # Real errors run to five times the solver's figure, so this admits focal lengths good to about a tenth.
@@ -61,8 +59,7 @@ def reconstruct(sighting: Sighting, camera: Camera, *, estimate_focal: bool = Fa
         xyz_mm = fit.xyz_mm + np.array([0, 0, fit.xyz_mm[:, 2].mean() * (camera.fx / fit.camera.fx - 1)])
         fit = Problem(template, material, evidence).solve(xyz_mm, camera, _RELAX + _POLISH)
     xyz_mm = fit.xyz_mm[template.node_of_vertex]
-    visible = SurfaceView(fit, surveyor.photo).visible_nodes()[template.node_of_vertex] & ~surveyor.covered(
-        template.rest.uv
-    )
+    in_view = SurfaceView(fit, surveyor.photo).visible_nodes()[template.node_of_vertex]
+    visible = in_view & ~surveyor.covered(template.rest.uv)
     surface = Surface(template.rest.uv, template.rest.faces, xyz_mm.astype(np.float32))
     return Shape(surface, fit.camera.project(xyz_mm), visible, fit.camera, estimated)

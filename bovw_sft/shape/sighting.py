@@ -29,8 +29,6 @@ class Shape:
 
     surface: Surface
     pixels: np.ndarray  # (V, 2)
-    visible: (
-        np.ndarray
-    )  # (V,) bool: inside the photo, printed side forward, behind no other part, and not seen to be covered
+    visible: np.ndarray  # (V,) bool: in the photo, printed side forward, behind no other part, not seen to be covered
     camera: Camera
     focal_estimated: bool

@@ -50,11 +50,11 @@ def rigid_motion(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np
     return left @ right, target.mean(0) - left @ right @ source.mean(0)
 
 
-def draped(template: Template, anchors: Anchors, points_mm: np.ndarray, stiffness: float) -> np.ndarray:
+def _draped(template: Template, anchors: Anchors, points_mm: np.ndarray) -> np.ndarray:
     """The template's nodes (n, 3), moved rigidly and then displaced smoothly towards the points (N, 3)."""
     rotation, translation = rigid_motion(anchors.at(template.rest_mm), points_mm)
     rigid = template.rest_mm @ rotation.T + translation
-    full, weight = np.zeros((rigid.size, 3 * template.reach + 3)), stiffness * len(points_mm) * template.extent_mm**2
+    full, weight = np.zeros((rigid.size, 3 * template.reach + 3)), _DRAPE * len(points_mm) * template.extent_mm**2
     add_bending(rigid, template.hinges, template.hinge_terms, weight, np.inf, full, np.zeros(rigid.size))
     band = full[::3, ::3].T  # the three coordinates have the same equations
     band[0] += 1e-3
@@ -66,8 +66,9 @@ def draped(template: Template, anchors: Anchors, points_mm: np.ndarray, stiffnes
     return rigid + solveh_banded(band, pull, lower=True, check_finite=False)
 
 
-def mirrored(xyz_mm: np.ndarray, centre_mm: np.ndarray) -> np.ndarray:
-    """Points (N, 3) with near and far exchanged about a centre (3,). Each stays on its sightline."""
+def _mirrored(xyz_mm: np.ndarray) -> np.ndarray:
+    """Points (N, 3) with near and far exchanged about their centre. Each stays on its sightline."""
+    centre_mm = xyz_mm.mean(0)
     depth = xyz_mm @ centre_mm / (centre_mm @ centre_mm)
     return xyz_mm / np.maximum(2 * depth - 1, 0.3)[:, None]
 
@@ -75,7 +76,7 @@ def mirrored(xyz_mm: np.ndarray, centre_mm: np.ndarray) -> np.ndarray:
 def first_fit(problem: Problem, points_mm: np.ndarray, camera: Camera) -> Fit:
     """The best mesh from rough positions (N, 3) of the evidence: through them, or through their mirror image."""
     template, anchors = problem.template, problem.anchors
-    fit = problem.solve(draped(template, anchors, points_mm, _DRAPE), camera, _ANNEALING)
+    fit = problem.solve(_draped(template, anchors, points_mm), camera, _ANNEALING)
     points_mm = anchors.at(fit.xyz_mm)
-    other = draped(template, anchors, mirrored(points_mm, points_mm.mean(0)), _DRAPE)
+    other = _draped(template, anchors, _mirrored(points_mm))
     return min(fit, problem.solve(other, fit.camera, _ANNEALING), key=lambda candidate: candidate.cost)

@@ -66,8 +66,6 @@ class SteadyWarp:
 
 def steadied_mesh(last: Mesh, fitted: Mesh) -> Mesh:
     """The last mesh drawn towards a new one in the same camera. The 3D fit is finer than the flow, so needs none."""
-    if last.uv.shape != fitted.uv.shape:
-        return fitted
     moved = _typical(fitted.pixels - last.pixels) / np.ptp(fitted.pixels, axis=0).max()
     shifted = _typical(fitted.xyz_mm - last.xyz_mm) / np.ptp(fitted.xyz_mm, axis=0).max()
     gain = min(_LEAST_GAIN + (moved / _MESH_MOVED) ** 2 + (shifted / _MESH_SHIFTED) ** 2, 1.0)

@@ -7,7 +7,7 @@ from scipy.interpolate import RBFInterpolator
 from scipy.spatial.transform import Rotation
 
 from bovw_sft.geometry import Camera, Surface
-from bovw_sft.shape.reconstruct import Sighting
+from bovw_sft.shape.sighting import Sighting
 from bovw_sft.shape.template import page_template
 from bovw_sft.synthesis.backgrounds import random_background
 from bovw_sft.synthesis.renderer import Light, draw
