@@ -1,6 +1,7 @@
 """Camera calibration files as OpenCV's samples and ROS write them: YAML, XML or JSON."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -65,7 +66,7 @@ def _calibration(nodes: dict[str, cv2.FileNode]) -> Calibration:
 
 
 def _numbers(node: cv2.FileNode) -> list[float]:
-    """Every number of a matrix, a nested list or a scalar, row by row. Anything else reads as NaN."""
+    """Every number of a matrix, a nested list or a scalar, row by row, quoted or not. Anything else reads as NaN."""
     if node.isMap():
         values, sides = _numbers(node.getNode("data")), [node.getNode(side) for side in ("rows", "cols")]
         stated = sides[0].real() * sides[1].real() if all(side.isInt() for side in sides) else len(values)
@@ -74,4 +75,6 @@ def _numbers(node: cv2.FileNode) -> list[float]:
         return values
     if node.isSeq():
         return [number for place in range(node.size()) for number in _numbers(node.at(place))]
-    return [node.real() if node.isReal() or node.isInt() else np.nan]
+    with suppress(ValueError):
+        return [node.real() if node.isReal() or node.isInt() else float(node.string())]
+    return [np.nan]

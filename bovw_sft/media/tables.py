@@ -18,6 +18,7 @@ MAX_TEXT_BYTES = 256 << 20  # a million rows of a manifest
 MAX_TITLE_ROWS = 20  # rows with text above the header
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
 GROUP_SPACE = re.compile(r"(?<=\d)[ '](?=\d{3}\b)")  # 1 250 and 1'250
+GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*(?!\1)[.,]\d+")  # 1,250.5 and 1.250,5
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -50,6 +51,8 @@ class Row:
             return None
         cell = self.cells[column]
         digits = GROUP_SPACE.sub("", unicodedata.normalize("NFKC", cell).lower().removesuffix(unit).strip())
+        if grouped := GROUPED.fullmatch(digits):
+            digits = digits.replace(grouped[1], "")
         if not NUMBER.fullmatch(digits):
             raise UserError(f"{self.where}: the {column} {cell!r} is not a plain number; write it like 1250.5")
         # Only where commas separate the cells is a point sure to be a decimal point.

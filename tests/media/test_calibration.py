@@ -52,6 +52,7 @@ def test_reads_what_opencv_writes(tmp_path, suffix, keys):
         "# calibrated on the bench\n" + ROS,
         json.dumps({"mtx": MATRIX, "dist": [DISTORTION], "image_size": [640, 480]}),
         json.dumps({"mtx": MATRIX, "dist": [DISTORTION], "width": 640, "height": 480}, indent=2),
+        json.dumps({"K": np.array(MATRIX, str).tolist(), "D": DISTORTION, "width": "640", "height": "480"}),
     ],
 )
 def test_reads_what_other_programs_write(tmp_path, text):
@@ -79,7 +80,7 @@ def test_fisheye_coefficients_are_not_taken_for_pinhole_ones(tmp_path, mark):
         ({"K": MATRIX, "D": [0.1, "x", 0, 0]}, "D holds a value that is not a finite number"),
         ({"K": MATRIX, "distortion_model": "omni"}, "omni"),
         ({"K": MATRIX, "image_width": 640}, "image size"),
-        ({"K": {"rows": "3", "cols": "3", "data": ["1"] * 9}}, "K holds a value that is not"),
+        ({"K": {"rows": "3", "cols": "3", "data": ["1,5"] * 9}}, "K holds a value that is not"),
         (b"", "empty"),
         (b"\xff\xd8\xff\xe0 a photo", "not UTF-8"),
         (b"K: [1, 2]\nD:\n\tdata: []\n", "line 3: .*Tabs"),

@@ -35,6 +35,8 @@ def test_every_spelling_gives_the_same_rows(tmp_path, text):
         ("path;width_mm\n\na.jpg;1,250\n", "line 3: .*'1,250' is ambiguous; write 1250 or 1.2500"),
         ("path;width_mm\na.jpg;1.250\n", "line 2: .*ambiguous"),
         ('path,width_mm,title\na.jpg,1,"two\nlines"\nb.jpg,21 cm\n', "line 4: .*'21 cm' is not a plain number"),
+        ("path;width_mm\na.jpg;1,250,5\n", "line 2: .*not a plain number"),
+        ("path;width_mm\na.jpg;12,50.5\n", "line 2: .*not a plain number"),
         ("path,width_mm\na.jpg,nan\n", "line 2: .*not a plain number"),
         ("path,width_mm\na.jpg,210,5\n", "line 2: '5' is beyond the last column"),
         ("path,width_mm\n,210\n", "line 2: the path is empty"),
@@ -75,6 +77,8 @@ def test_accents_match_in_either_form(tmp_path):
     assert [path.exists() for _, path in read_list(tmp_path / "list.txt")] == [True, True]
 
 
-@pytest.mark.parametrize("cell", ["1250,5", "1 250,5", "1\u202f250,5", "1'250.5", "1250.500", "1250.5mm"])
+@pytest.mark.parametrize(
+    "cell", ["1250,5", "1 250,5", "1\u202f250,5", "1'250.5", "1250.500", "1250.5mm", "1,250.5", "1.250,500 mm"]
+)
 def test_unambiguous_numbers(tmp_path, cell):
     assert read(tmp_path, f"path;width_mm\na.jpg;{cell}")[0][1] == 1250.5
