@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from bovw_sft.cli.exits import finish, printable, say
-from bovw_sft.cli.options import jobs_option, scheduler_option, work_option
+from bovw_sft.cli.options import jobs_option, out_option, scheduler_option, work_option
 
 _COLUMNS = ("photos", "objects", "found", "wrong", "precision", "recall", "mean AP", "median AP", "query AP")
 
@@ -20,12 +20,7 @@ _COLUMNS = ("photos", "objects", "found", "wrong", "precision", "recall", "mean 
     help='Labelled photos, a line each: {"image": PATH, "objects": [{"object": ID}]}.  [default: the test views]',
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object.")
-@click.option(
-    "--out",
-    metavar="DIR",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Also write a report: DIR/evaluation.html, and its figures as JSON and CSV.",
-)
+@out_option("Also write a report: DIR/evaluation.html, and its figures as JSON and CSV.")
 @jobs_option
 @scheduler_option
 def evaluate(

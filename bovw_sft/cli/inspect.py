@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from bovw_sft.cli.exits import printable, say
-from bovw_sft.cli.options import jobs_option, scheduler_option, work_option
+from bovw_sft.cli.options import jobs_option, out_option, scheduler_option, work_option
 
 _MOST_VIEWS = 10_000
 _WIDEST_ID = 40  # a longer one pushes only its own remarks aside
@@ -24,12 +24,7 @@ _WIDEST_ID = 40  # a longer one pushes only its own remarks aside
     "[default: only those of training]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the findings as one JSON object.")
-@click.option(
-    "--out",
-    metavar="DIR",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Also draw each object's reliable keypoints, and write DIR/inspection.html with JSON and CSV.",
-)
+@out_option("Also draw each object's reliable keypoints, and write DIR/inspection.html with JSON and CSV.")
 @jobs_option
 @scheduler_option
 def inspect(

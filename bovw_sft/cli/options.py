@@ -1,16 +1,19 @@
 """The options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
 MOST_JOBS = 1024
+FOLDER = click.Path(file_okay=False, path_type=Path)
 
 work_option = click.option(
     "--work",
     required=True,
     metavar="DIR",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     help="The work folder, which holds index.h5.",
 )
 jobs_option = click.option(
@@ -24,3 +27,8 @@ scheduler_option = click.option(
     metavar="ADDRESS",
     help="Do the work on this Dask cluster, whose workers must see the same folders.",
 )
+
+
+def out_option(written: str, *, required: bool = False) -> Callable[[Any], Any]:
+    """`written` is its help: what the command puts into the folder."""
+    return click.option("--out", required=required, metavar="DIR", type=FOLDER, help=written)

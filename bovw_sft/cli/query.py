@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from bovw_sft.cli.exits import finish, printable, say
-from bovw_sft.cli.options import jobs_option, scheduler_option, work_option
+from bovw_sft.cli.options import jobs_option, out_option, scheduler_option, work_option
 from bovw_sft.errors import UserError
 
 if TYPE_CHECKING:
@@ -34,12 +34,7 @@ _LEAST_NAME_WIDTH = 24
     type=click.Path(dir_okay=False, path_type=Path),
     help="An OpenCV calibration, with its lens distortion.",
 )
-@click.option(
-    "--out",
-    metavar="DIR",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Write annotated photos and videos, and each photographed page flattened and as a 3D model.",
-)
+@out_option("Write annotated photos and videos, and each photographed page flattened and as a 3D model.")
 @click.option(
     "--overlay",
     metavar="FILE",

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bovw_sft.cli.exits import finish, printable, say
-from bovw_sft.cli.options import jobs_option, scheduler_option, work_option
+from bovw_sft.cli.options import FOLDER, jobs_option, out_option, scheduler_option, work_option
 
 if TYPE_CHECKING:
     from bovw_sft.evaluation.report.tables import Table
 
-_FOLDER = click.Path(file_okay=False, path_type=Path)
 _SOURCE = click.Path(readable=False, path_type=Path)
 _truth_option = click.option(
     "--truth", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path), help="Labelled photos, as for evaluate."
@@ -34,7 +33,7 @@ _cnn_option = click.option(
 @_verified_option
 @_cnn_option
 @click.option("--json", "as_json", is_flag=True, help="Print the tables as one JSON object.")
-@click.option("--out", metavar="DIR", type=_FOLDER, help="Also write DIR/comparison.html, with JSON and CSV files.")
+@out_option("Also write DIR/comparison.html, with JSON and CSV files.")
 @jobs_option
 @scheduler_option
 def compare(
@@ -75,14 +74,14 @@ def _share(_context: click.Context, _option: click.Parameter, share: float) -> f
 
 @click.command(short_help="Reproduce the tables of Rantson and Bartoli's paper on your own pages.")
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...", type=_SOURCE)
-@click.option("--out", required=True, metavar="DIR", type=_FOLDER, help="For reproduction.html, and all the work.")
+@out_option("For reproduction.html, and all the work.", required=True)
 @click.option(
     "--share", default=0.05, show_default=True, callback=_share, help="Of the configuration's views; 1 is the paper's."
 )
 @_truth_option
 @click.option("--comic", metavar="SOURCE", type=_SOURCE, help="The pages of table 5.  [default: the second fifty]")
 @click.option(
-    "--backgrounds", metavar="DIR", type=_FOLDER, help="Photos to put behind the views.  [default: generated clutter]"
+    "--backgrounds", metavar="DIR", type=FOLDER, help="Photos to put behind the views.  [default: generated clutter]"
 )
 @click.option("--config", metavar="NAME|FILE", default="paper", show_default=True, help="The method's settings.")
 @_verified_option

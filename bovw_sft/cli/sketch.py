@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bovw_sft.cli.exits import Commands, finish, printable, say
-from bovw_sft.cli.options import jobs_option, scheduler_option, work_option
+from bovw_sft.cli.options import jobs_option, out_option, scheduler_option, work_option
 from bovw_sft.errors import UserError
 from bovw_sft.sketch.methods import CANDIDATES, METHODS, MOST_CANDIDATES, SearchOptions
 
@@ -95,12 +95,7 @@ def index(**given: Any) -> None:
     "--top", metavar="N", type=click.IntRange(1), default=SearchOptions.top, show_default=True, help="Results a sketch."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each sketch.")
-@click.option(
-    "--out",
-    metavar="DIR",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Write a contact sheet for each sketch, with the sketch laid over each result.",
-)
+@out_option("Write a contact sheet for each sketch, with the sketch laid over each result.")
 @_search_options
 def query(
     sketches: tuple[Path, ...],
