@@ -18,6 +18,10 @@ class Camera:
     cx: float
     cy: float
 
+    @property
+    def matrix(self) -> np.ndarray:
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+
     def project(self, xyz_mm: np.ndarray) -> np.ndarray:
         """Camera-frame points (..., 3) to pixels (..., 2)."""
         return xyz_mm[..., :2] / xyz_mm[..., 2:] * (self.fx, self.fy) + (self.cx, self.cy)

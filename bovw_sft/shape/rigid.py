@@ -40,5 +40,4 @@ def rigid_inliers(xyz: np.ndarray, pixels: np.ndarray, camera: Camera, tolerance
 def _arguments(
     xyz: np.ndarray, pixels: np.ndarray, camera: Camera
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    matrix = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
-    return np.array(xyz, np.float64, order="C"), np.array(pixels, np.float64, order="C"), matrix, np.zeros(4)
+    return np.array(xyz, np.float64, order="C"), np.array(pixels, np.float64, order="C"), camera.matrix, np.zeros(4)

@@ -42,7 +42,7 @@ class SurfaceView:
         self.fit, self.photo = fit, photo
         camera = fit.camera
         self._charts = fit.template.charts(fit.xyz_mm)
-        self._homographies = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]]) @ self._charts
+        self._homographies = camera.matrix @ self._charts
         self._depth = DepthBuffer(fit.xyz_mm, fit.template.faces, camera, photo[0].shape)
 
     def project(self, uv: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
