@@ -23,7 +23,7 @@ def triangulate(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # Traced at twice the size, so that a contour runs within a quarter of a pixel of the true border.
     contours, _ = cv2.findContours(mask.repeat(2, 0).repeat(2, 1), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     contours = [it for it in contours if cv2.contourArea(it) > 4 * _SPECK * area] or list(contours)
-    rings = [(cv2.approxPolyDP(it, 2 * _TOLERANCE_PX, True)[:, 0] + 0.5) / 2 for it in contours]
+    rings = [(_simplified(contour) + 0.5) / 2 for contour in contours]
     border = np.concatenate([densified(ring, _BORDER_STEP * spacing) for ring in rings])
     height, width = mask.shape
     lattice = np.mgrid[spacing / 2 : width : spacing, spacing / 2 : height : spacing].reshape(2, -1).T
@@ -33,6 +33,12 @@ def triangulate(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     faces = faces[_within(rings, points[faces].mean(axis=1)) & (signed_areas(points[faces]) > 1e-6)]
     used, faces = compacted(faces)
     return points[used] / (width, height), faces
+
+
+def _simplified(contour: np.ndarray) -> np.ndarray:
+    """Its corners (N, 2). A strip that is thinner than the tolerance keeps its width."""
+    half_width = cv2.contourArea(contour) / cv2.arcLength(contour, True)
+    return cv2.approxPolyDP(contour, min(2 * _TOLERANCE_PX, half_width), True)[:, 0]
 
 
 def _within(rings: list[np.ndarray], points: np.ndarray) -> np.ndarray:
