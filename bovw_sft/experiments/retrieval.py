@@ -143,7 +143,7 @@ def _ask(index: Published, batch: Batch) -> Scores:
         grey, odds = enlarged(pixels, model.config.extract), np.full(len(model.contents), DROPPED)
         candidates = matcher.candidates(grey, extract(grey, model.config.extract))
         for candidate in matcher.answers(candidates, grey.shape):
-            odds[candidate.number] = max(odds[candidate.number], candidate.odds)
+            odds[model.copies(candidate.number)] = max(odds[candidate.number], candidate.odds)
         verified.append(len(candidates))
         return odds
 

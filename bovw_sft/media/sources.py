@@ -34,19 +34,23 @@ def expand(source: Path, exclude: Path | None) -> list[Entry]:
         source.stat()
     except OSError as error:
         raise UserError(f"{source}: {error.strerror}; check the path, and that its drive is mounted") from error
-    suffix = "" if source.is_dir() else source.suffix.lower()
-    if suffix == ".txt":
-        named = [Entry("", absolute(path), f"{source}, line {line}") for line, path in read_list(source)]
-    elif suffix in (".csv", ".tsv"):
-        named = [_from_row(row) for row in read_table(source, MANIFEST_COLUMNS[:1], MANIFEST_COLUMNS[1:])]
-    else:
-        named = [Entry("", source)]
+    named = named_by(source)
     if named and not any(os.path.lexists(entry.path) for entry in named):
         raise UserError(
             f"{named[0].listed_at}: {named[0].path} does not exist, nor does any other listed file; "
             f"write paths relative to {source.parent}, and check that their drive is mounted"
         )
     return [file for entry in named for file in _files(entry, exclude)]
+
+
+def named_by(source: Path) -> list[Entry]:
+    """The files and folders that a list or manifest names, or else the source itself."""
+    suffix = "" if source.is_dir() else source.suffix.lower()
+    if suffix == ".txt":
+        return [Entry("", absolute(path), f"{source}, line {line}") for line, path in read_list(source)]
+    if suffix in (".csv", ".tsv"):
+        return [_from_row(row) for row in read_table(source, MANIFEST_COLUMNS[:1], MANIFEST_COLUMNS[1:])]
+    return [Entry("", source)]
 
 
 def without_textures(entries: list[Entry]) -> list[Entry]:

@@ -23,6 +23,11 @@ class Model:
     combined_set: CombinedSet | None  # only for ranking by cosine
     gallery: Gallery
     decision: Decision
+    originals: np.ndarray | None = None  # (N,) int64, the same for the copies of one page; None if there are none
+
+    def copies(self, number: int) -> list[int]:
+        """The pictures that are this one's page, itself included, ascending."""
+        return [number] if self.originals is None else np.flatnonzero(self.originals == self.originals[number]).tolist()
 
     def addresses_are_sound(self) -> bool:
         """Whether the numbers that kernels follow without checking all lie within their arrays."""
@@ -57,3 +62,8 @@ class Listing:
 class Index:
     model: Model
     listing: Listing
+
+    def rows(self, number: int) -> list[int]:
+        """The objects that are one page, in any file, by id. It is reported as the first."""
+        rows = (row for copy in self.model.copies(number) for row in self.listing.rows(copy))
+        return sorted(rows, key=self.listing.ids.__getitem__)

@@ -1,5 +1,6 @@
 """The three steps of a query, from a picture's features to verified candidates."""
 
+from dataclasses import replace
 from functools import cache, lru_cache, partial
 
 import numpy as np
@@ -31,10 +32,11 @@ class Matcher:
         return self.answers(self.candidates(grey, features), grey.shape)
 
     def answers(self, candidates: list[Candidate], shape: tuple[int, ...]) -> list[Candidate]:
-        """Those of a picture's candidates that are reported, best first."""
+        """Those of a picture's candidates that are reported, best first. Copies of a page are the first of them."""
+        accepted = [replace(c, number=self.model.copies(c.number)[0]) for c in candidates if c.accepted]
         if self.model.config.query.appearance:
-            return winners(candidates, shape)
-        return sorted((c for c in candidates if c.accepted), key=lambda c: -c.odds)
+            return winners(accepted, shape)
+        return sorted(accepted, key=lambda c: -c.odds)
 
     def candidates(self, grey: np.ndarray, features: Features) -> list[Candidate]:
         """Every hypothesis that could be fitted, accepted or not."""

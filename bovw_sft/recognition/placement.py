@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bovw_sft.geometry import Surface
+from bovw_sft.meshes.triangles import signed_areas
 from bovw_sft.recognition.decision import probability
 from bovw_sft.recognition.search import Candidate
 
@@ -58,9 +59,8 @@ class Placement:
 
 def mesh_outline(surface: Surface, pixels: np.ndarray) -> np.ndarray:
     """A mesh's longest border in pixels (N, 2), clockwise on the page from the vertex nearest its top left corner."""
-    first, second, third = surface.uv[surface.faces].transpose(1, 0, 2)
-    (ax, ay), (bx, by) = (second - first).T, (third - first).T
-    faces = np.where((ax * by > ay * bx)[:, None], surface.faces, surface.faces[:, ::-1]).astype(np.int64)
+    clockwise = signed_areas(surface.uv[surface.faces]) > 0
+    faces = np.where(clockwise[:, None], surface.faces, surface.faces[:, ::-1]).astype(np.int64)
     starts, ends, count = faces.ravel(), np.roll(faces, -1, axis=1).ravel(), len(pixels)
     border = ~np.isin(starts * count + ends, ends * count + starts)
     following, loops = dict(zip(starts[border].tolist(), ends[border].tolist(), strict=True)), []

@@ -1,9 +1,6 @@
 """The recogniser: an open index that answers photos."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import astuple
-from itertools import repeat
 from os import PathLike, fspath
 from pathlib import Path
 
@@ -13,17 +10,16 @@ from bovw_sft.blas import one_blas_thread
 from bovw_sft.errors import UserError
 from bovw_sft.features.sift import enlarged, extract
 from bovw_sft.lanes import useful_lanes, using_lanes
-from bovw_sft.media.images import Photo, photo_from_array, read_photo
+from bovw_sft.media.images import photo_from_array, read_photo
 from bovw_sft.media.video import Frame, read_video
 from bovw_sft.recognition.clock import now_ms
 from bovw_sft.recognition.footage import Footage
-from bovw_sft.recognition.forms import finished
 from bovw_sft.recognition.index import Index
 from bovw_sft.recognition.matcher import Matcher
-from bovw_sft.recognition.optics import GivenCamera, fit_meshes, given_camera, lens_of
+from bovw_sft.recognition.optics import GivenCamera, given_camera, lens_of
 from bovw_sft.recognition.placement import Placement
-from bovw_sft.results import Detection, Mesh, PhotoCamera, Result
-from bovw_sft.shape.lens import Lens
+from bovw_sft.recognition.reporting import Reporter
+from bovw_sft.results import Result
 from bovw_sft.store.artifact import open_artifact, suspecting_damage
 from bovw_sft.store.seal import DamagedError
 
@@ -55,6 +51,7 @@ class Recogniser:
     def __init__(self, index: Index) -> None:
         self.index = index
         self.matcher = Matcher(index.model)
+        self.reporter = Reporter(index, self.matcher)
         self.max_side_px = index.model.config.query.max_side_px
 
     @property
@@ -96,7 +93,7 @@ class Recogniser:
         camera = given_camera(focal, intrinsics, calibration)
         if isinstance(frames, str | PathLike):
             return (result for _, result in self.answer_video(frames, mesh, camera))
-        return self._answer_arrays(frames, Footage(self, None, mesh, camera))
+        return self._answer_arrays(frames, Footage(self.reporter, None, mesh, camera))
 
     def artwork(self, object_id: str) -> np.ndarray:
         """The index's own small RGB picture (H, W, 3) of an object."""
@@ -117,63 +114,18 @@ class Recogniser:
         with using_lanes(lanes), one_blas_thread():
             found = self.matcher.detect(grey, extract(grey, model.config.extract))
             placements = [Placement.of(it, model.gallery.extent(it.number), grey.shape) for it in found]
-            meshes, lens = self.shapes(photo, placements, lens) if mesh else (None, lens)
-        return self.describe(name, photo, placements, lens, meshes, started_ms)
+            meshes, lens = self.reporter.shapes(photo, placements, lens) if mesh else (None, lens)
+        return self.reporter.describe(name, photo, placements, lens, meshes, started_ms)
 
     def answer_video(self, path: str | PathLike, mesh: bool, camera: GivenCamera) -> Iterator[tuple[Frame, Result]]:
         """Each frame of a video file, with its result."""
-        footage = Footage(self, fspath(path), mesh, camera)
+        footage = Footage(self.reporter, fspath(path), mesh, camera)
         started_ms = now_ms()
         for frame in read_video(fspath(path)):
             yield frame, footage.answer(frame.photo(self.max_side_px), frame.time_s, started_ms)
             started_ms = now_ms()
 
-    def shapes(self, photo: Photo, placements: Sequence[Placement], lens: Lens) -> tuple[list[Mesh], Lens]:
-        """The pages in 3D, and the lens that they share."""
-        return fit_meshes(
-            photo, placements, lens, lambda n: (self.matcher.picture(n), self._size_mm(n), self.matcher.form(n))
-        )
-
-    def describe(
-        self,
-        name: str | None,
-        photo: Photo,
-        placements: Sequence[Placement],
-        lens: Lens,
-        meshes: Sequence[Mesh] | None,
-        started_ms: float,
-    ) -> Result:
-        """Put names and sizes to a photo's pages. `started_ms` is by `now_ms`."""
-        full_size = [placement.resized((photo.height, photo.width)) for placement in placements]
-        detections = tuple(map(self._detection, full_size, meshes or repeat(None), repeat(lens)))
-        fx, fy, cx, cy = map(float, astuple(lens.camera))
-        camera = PhotoCamera(fx, fy, cx, cy, lens.source, lens.distortion, lens.fisheye)
-        return Result(name, photo.width, photo.height, now_ms() - started_ms, camera, detections)
-
     def _answer_arrays(self, frames: Iterable[np.ndarray], footage: Footage) -> Iterator[Result]:
         for frame in frames:
             started_ms = now_ms()
             yield footage.answer(photo_from_array(frame, max_side_px=self.max_side_px), None, started_ms)
-
-    def _size_mm(self, number: int) -> tuple[float, float]:
-        width_mm, height_mm = self.index.listing.sizes_mm[self.index.listing.rows(number)[0]].tolist()
-        return width_mm, height_mm
-
-    def _detection(self, placement: Placement, mesh: Mesh | None, lens: Lens) -> Detection:
-        listing = self.index.listing
-        row, *others = listing.rows(placement.number)
-        outline, mesh = finished(
-            placement, mesh, self.matcher.form(placement.number), self._size_mm(placement.number), lens
-        )
-        return Detection(
-            listing.ids[row],
-            placement.score,
-            placement.inliers,
-            outline,
-            self._size_mm(placement.number),
-            listing.size_sources[row],
-            tuple(listing.ids[other] for other in others),
-            json.loads(listing.metadata[row]),
-            mesh,
-            placement.track,
-        )

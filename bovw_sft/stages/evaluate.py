@@ -124,7 +124,7 @@ def _test_views(work: Path, index: Index) -> list[ObjectViews]:
     subjects, listing = trained_subjects(work, index, "give labelled photos with --truth"), index.listing
     if not index.model.config.render.test.views:
         raise UserError("the configuration has no test views; raise render.test.bends, or give photos with --truth")
-    rows = [listing.rows(number)[0] for number in range(len(subjects))]
+    rows = [index.rows(number)[0] for number in range(len(subjects))]
     return [
         ObjectViews(subject, listing.ids[row], float(listing.sizes_mm[row].max()))
         for subject, row in zip(subjects, rows, strict=True)

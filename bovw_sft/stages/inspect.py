@@ -17,6 +17,7 @@ from bovw_sft.evaluation.metrics import share_with_interval
 from bovw_sft.evaluation.report import inspection as report
 from bovw_sft.evaluation.report.files import prepare, report_paths, write_report
 from bovw_sft.evaluation.report.inspection import Inspected
+from bovw_sft.media.sources import named_by
 from bovw_sft.parallel import Workers
 from bovw_sft.recognition.index import Index, Listing
 from bovw_sft.recognition.published import Published
@@ -61,7 +62,7 @@ def inspect(work: Path, ids: Sequence[str], views: int, out: Path | None, worker
     listing, names = index.listing, first_ids(index)
     rows = _rows(listing, ids)
     numbers = sorted({int(listing.numbers[row]) for row in rows})
-    pictures = {number: _picture_name(names[number]) for number in numbers if out}
+    pictures = {number: _picture_name(listing.ids[listing.rows(number)[0]]) for number in numbers if out}
     paths = {number: out.absolute() / name for number, name in pictures.items() if out}
     if out:
         _refuse_sources(work, out)
@@ -75,7 +76,8 @@ def inspect(work: Path, ids: Sequence[str], views: int, out: Path | None, worker
     objects = []
     for row in rows:
         number = int(listing.numbers[row])
-        kin = [sorted(names[it] for it in group) for group in (twins[number], alike[number] - twins[number])]
+        near, similar = ({names[it] for it in group} - {names[number]} for group in (twins[number], alike[number]))
+        kin = [sorted(near), sorted(similar - near)]
         objects.append(_describe(index, row, measured[number], kin, pictures.get(number)))
     inspection = Inspection(sorted(objects, key=lambda it: (GRADES.index(it.grade), it.expected_recall, it.object)))
     if out:
@@ -99,8 +101,9 @@ def _picture_name(object_id: str) -> str:
 
 def _refuse_sources(work: Path, out: Path) -> None:
     request, place = Request.remembered(work), (out / "keypoints").resolve()
-    for source in filter(None, [*request.sources, request.backgrounds]):
-        if place.is_relative_to(Path(source).resolve()) and not place.is_relative_to(work.resolve()):
+    sources = [Path(source) for source in (*request.sources, request.backgrounds) if source and Path(source).exists()]
+    for source in (entry.path for it in sources for entry in named_by(it)):
+        if place.is_relative_to(source.resolve()) and not place.is_relative_to(work.resolve()):
             raise UserError(
                 f"the next training would read the pictures in {out} as part of {source}; choose another --out"
             )
@@ -154,7 +157,7 @@ def _describe(index: Index, row: int, it: _Measured, kin: list[list[str]], pictu
         smallest,
         tried,
         len(it.detail),
-        [listing.ids[other] for other in listing.rows(number) if other != row],
+        [listing.ids[other] for other in index.rows(number) if other != row],
         kin[0],
         kin[1],
         picture,

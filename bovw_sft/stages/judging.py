@@ -92,18 +92,18 @@ def judge_source(index: Published, with_shapes: bool, source: Source) -> list[Ca
 
 
 def _judge(recogniser: Recogniser, shot: Shot, with_shapes: bool) -> Case:
-    listing, photo = recogniser.index.listing, shot.photo
+    index, photo = recogniser.index, shot.photo
     reported, rejected = _placements(recogniser, photo)
     placements = [it.resized((photo.height, photo.width)) for it in reported + rejected]
     answers = [
-        Answer(listing.ids[listing.rows(it.number)[0]], it.odds, at < len(reported), it.warp)
+        Answer(index.listing.ids[index.rows(it.number)[0]], it.odds, at < len(reported), it.warp)
         for at, it in enumerate(placements)
     ]
     verdicts = judge(shot.labels, answers)
     meshes: list[Mesh] = []
     if with_shapes and any(label.located for label in shot.labels):
         with one_blas_thread():
-            meshes = recogniser.shapes(photo, reported, lens_of(shot.name, photo, shot.camera))[0]
+            meshes = recogniser.reporter.shapes(photo, reported, lens_of(shot.name, photo, shot.camera))[0]
 
     findings = []
     for verdict in verdicts:

@@ -11,6 +11,7 @@ import numpy as np
 from bovw_sft.features.keypoints import Features
 from bovw_sft.features.sift import extract
 from bovw_sft.recognition.calibration import first_decision, learn_decision
+from bovw_sft.recognition.copies import find_originals
 from bovw_sft.recognition.decision import Decision
 from bovw_sft.recognition.gallery import Gallery
 from bovw_sft.recognition.index import Index, Listing, Model
@@ -41,7 +42,7 @@ def build(run: Run, out: Writer) -> None:
     out.save(decision)
     out.save(Doubtful.of(trials, replace(model, decision=decision)), "doubtful")
     with run.publish() as index:
-        index.save(Index(replace(model, decision=decision), _listing(run)))
+        index.save(Index(replace(model, decision=decision, originals=find_originals(model.gallery)), _listing(run)))
 
 
 def published_ids(index: Artifact) -> list[str]:

@@ -13,8 +13,7 @@ from bovw_sft.store.folder import WorkFolder
 
 def first_ids(index: Index) -> list[str]:
     """The id under which each distinct picture is reported, by number."""
-    listing = index.listing
-    return [listing.ids[row] for row in listing.numbers.searchsorted(range(len(index.model.contents)))]
+    return [index.listing.ids[index.rows(number)[0]] for number in range(len(index.model.contents))]
 
 
 def trained_subjects(work: Path, index: Index, remedy: str) -> list[Subject]:

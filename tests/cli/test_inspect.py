@@ -22,11 +22,15 @@ def weak(trained, run, tmp_path_factory):
     corner = blank.copy()
     corner[560:680, 390:480] = np.asarray(Image.fromarray(trained.pages["poster"].rgb).resize((90, 120)))
     dots = np.where(np.hypot(rows % 50 - 25, columns % 50 - 25) < 12, 0, 255).astype(np.uint8)
+    stamped = comic.copy()
+    stamped[4:14, 4:14] ^= 128
     (root / "pages").mkdir()
-    for name, page in {"blank": blank, "corner": corner, "dots": dots, "comic": comic, "copy": comic}.items():
+    pages = {"blank": blank, "corner": corner, "dots": dots, "comic": comic, "copy": comic, "stamped": stamped}
+    for name, page in pages.items():
         Image.fromarray(page).save(root / "pages" / f"{name}.png", compress_level=1)
+    (root / "listed").mkdir()
     Image.fromarray(comic).save(root / "web.jpg", quality=80)
-    (root / "more.csv").write_text(f"path,id\nweb.jpg,{HOSTILE}\n")
+    (root / "more.csv").write_text(f"path,id\nweb.jpg,{HOSTILE}\nlisted,\n")
     (root / "few.toml").write_text(CONFIG)
     options = ["--work", root / "work", "--jobs", 1]
     summary = run("train", root / "pages", root / "more.csv", "--config", root / "few.toml", *options).stderr
@@ -49,15 +53,16 @@ def test_train_names_just_the_poor_ones_and_only_when_it_publishes(weak, run):
 
 
 def test_duplicates_are_named_and_give_one_detection(weak, trained):
-    assert [weak.of[name]["duplicates"] for name in ("comic", "copy", HOSTILE)] == [["copy"], ["comic"], []]
-    assert [weak.of[name]["near_duplicates"] for name in ("comic", HOSTILE, "dots")] == [[HOSTILE], ["comic"], []]
+    duplicates = [weak.of[name]["duplicates"] for name in ("comic", "copy", HOSTILE, "stamped")]
+    assert duplicates == [[HOSTILE, "copy"], [HOSTILE, "comic"], ["comic", "copy"], []]
+    assert [weak.of[name]["near_duplicates"] for name in ("comic", "stamped", "dots")] == [["stamped"], [HOSTILE], []]
     (it,) = bovw_sft.open_index(weak.root / "work").recognise(photograph(sheet(trained.pages["comic"]))).detections
-    assert (it.object, it.same_as) in [("comic", ("copy",)), (HOSTILE, ())]
+    assert (it.object, it.same_as) in [(HOSTILE, ("comic", "copy")), ("stamped", ())]
 
 
 def test_keypoints_are_drawn_where_they_lie_and_inside_the_folder(weak):
     pictures = {weak.root / "out" / it["picture"] for it in weak.of.values()}
-    assert pictures == set((weak.root / "out" / "keypoints").iterdir()) and len(pictures) == 5
+    assert pictures == set((weak.root / "out" / "keypoints").iterdir()) and len(pictures) == 6
     rgb = np.asarray(Image.open(weak.root / "out" / weak.of["corner"]["picture"])).astype(int)
     dots_uv = np.argwhere(np.ptp(rgb, axis=2) > 170) / rgb.shape[:2]  # the page itself is paled
     assert len(dots_uv) > 100 and (dots_uv > 0.7).all(axis=1).mean() > 0.8
@@ -72,13 +77,13 @@ def test_more_views_are_rendered_on_request(weak, run):
 
 def test_the_table_has_the_worst_first(weak, run):
     lines = run("inspect", "--object", "comic", "--object", "blank", *weak.options).stdout.splitlines()
-    assert [line.split()[0] for line in lines[1:3]] == ["poor", "good"] and "same as copy" in lines[2]
+    assert [line.split()[0] for line in lines[1:3]] == ["poor", "good"] and "copy" in lines[2]
 
 
 def test_mistakes_get_one_message(weak, run, tmp_path):
     assert "such as 'comic'" in run("inspect", "--object", "comc", *weak.options, status=1).stderr
-    assert "next training" in run("inspect", "--out", weak.root / "pages" / "out", *weak.options, status=1).stderr
-    assert not (weak.root / "pages" / "out").exists()
+    for out in (weak.root / "pages" / "out", weak.root / "listed" / "out"):
+        assert "next training" in run("inspect", "--out", out, *weak.options, status=1).stderr and not out.exists()
     shutil.copy(weak.root / "work" / "index.h5", tmp_path)
     assert "no views" in run("inspect", "--work", tmp_path, status=1).stderr
     for name in ("bovw-sft.json", "catalogue.h5"):
@@ -90,7 +95,7 @@ def test_status_shows_a_sketch_index_with_or_without_the_other(weak, run, tmp_pa
     pictures, work = shutil.copytree(weak.root / "pages", tmp_path / "pictures"), tmp_path / "work"
     bovw_sft.update_sketch_index(work, pictures, dimensions=243, cnn=False)
     alone = run("status", "--work", work).stdout
-    assert alone.startswith("sketch index\n") and "objects     5\n" in alone and "stale" not in alone
+    assert alone.startswith("sketch index\n") and "objects     6\n" in alone and "stale" not in alone
     (pictures / "dots.png").unlink()
     shutil.copy(weak.root / "work" / "index.h5", work)
     both = run("status", "--work", work).stdout
