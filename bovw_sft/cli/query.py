@@ -39,7 +39,7 @@ _LEAST_NAME_WIDTH = 24
     "--overlay",
     metavar="FILE",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="With --out, also lay this image onto every page, or the images in this manifest's `overlay` column.",
+    help="Lay this image onto every page in --out, or the images in this manifest's `overlay` column.",
 )
 @jobs_option
 @scheduler_option
