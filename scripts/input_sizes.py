@@ -1,9 +1,9 @@
 """Print the CPU time and peak memory of commands and API calls on small and large inputs, as a Markdown table.
 
-    python scripts/input_sizes.py DIR [pictures] [book] [mesh] [video]
+    python scripts/input_sizes.py DIR [pictures] [book] [mesh] [video] [WORK...]
 
-The inputs are made in DIR/inputs, and kept for the next run. Everything runs as one job. Run it twice after
-installing, because the first run includes compiling.
+The inputs are made in DIR/inputs, and kept for the next run. Each WORK is a trained work folder, whose commands are
+timed too. Everything runs as one job. Run it twice after installing, because the first run includes compiling.
 """
 
 import os
@@ -24,6 +24,12 @@ for _ in range(2):
     assert {call}
 print(time.process_time() - started)
 """
+FIRST_PAGE = """
+import PIL.Image, bovw_sft
+index = bovw_sft.open_index("work")
+PIL.Image.fromarray(index.artwork(index.objects[0])).save("page.jpg")
+print(len(index.objects))
+"""
 
 
 def run(*words: str) -> tuple[float, float, str]:
@@ -40,7 +46,8 @@ def run(*words: str) -> tuple[float, float, str]:
 
 
 def command(line: str, note: str = "") -> None:
-    seconds, peak_mb, output = run("-m", "bovw_sft", *line.split(), "--jobs", "1")
+    jobs = [] if line.startswith("status") else ["--jobs", "1"]
+    seconds, peak_mb, output = run("-m", "bovw_sft", *line.split(), *jobs)
     if "nothing found" in output:
         sys.exit(f"{line} missed its object, so its time says nothing")
     print(f"| `{line}`{note} | {seconds:.1f} | {peak_mb:.0f} |", flush=True)
@@ -88,14 +95,25 @@ def mesh() -> None:
 
 
 def video() -> None:
-    for minutes in (1, 10):
-        for options in ("", " --out out"):
-            command(f"query ../inputs/video-{minutes}.mp4 --work pages{options}")
+    for minutes, options in ((1, ""), (10, ""), (1, " --mesh"), (1, " --out out")):
+        command(f"query ../inputs/video-{minutes}.mp4 --work pages{options}")
+
+
+def catalogue(work: Path) -> None:
+    """Its first page stands in for a photo."""
+    Path("work").unlink(missing_ok=True)
+    Path("work").symlink_to(work)
+    note = f", {run('-c', FIRST_PAGE)[2].strip()} objects"
+    for line in ("train", "status", "query page.jpg", "query page.jpg --mesh --out out", "inspect", "evaluate"):
+        command(f"{line} --work work", note)
+    api("", "bovw_sft.open_index('work').objects", note)
+    api("index = bovw_sft.open_index('work')", "index.recognise('page.jpg').detections", note)
 
 
 def main(folder: Path, names: list[str]) -> None:
     groups = {group.__name__: group for group in (pictures, book, mesh, video)}
-    if not set(names) <= set(groups):
+    works = [Path(name).absolute() for name in names if name not in groups]
+    if not all((work / "index.h5").exists() for work in works):
         sys.exit(__doc__)
     if not (folder / "inputs" / "video-10.mp4").exists():
         run(str(Path(__file__).with_name("sized_inputs.py")), str(folder / "inputs"))
@@ -104,8 +122,10 @@ def main(folder: Path, names: list[str]) -> None:
         run("-m", "bovw_sft", "train", "../inputs/pages", "--work", "pages", "--jobs", "1")
         run("-m", "bovw_sft", "query", "../inputs/photo-0.3.jpg", "--work", "pages", "--mesh")
         print("| Run | CPU s | Peak MB |\n|---|---|---|")
-        for name in names or groups:
+        for name in (name for name in groups if name in names or not names):
             groups[name]()
+        for work in works:
+            catalogue(work)
 
 
 if __name__ == "__main__":

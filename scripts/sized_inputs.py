@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 import pillow_heif
@@ -24,7 +25,7 @@ from bovw_sft.synthesis.renderer import Light, draw
 SIZES_PX = {"0.3": (640, 480), "48": (8000, 6000)}  # by megapixels
 RENDER_PX = (2000, 1500)
 BOOK_PAGE_PX, BOOK_PAGE_PT = (1654, 2339), (595, 842)  # A4 at 200 dpi
-FRAME_PX, FRAMES_A_SECOND = (640, 360), 2
+FRAME_PX, FRAMES_A_SECOND, LOOP_S = (1280, 720), 30, 10
 GRAIN = 3  # levels of noise, without which an enlarged picture would compress and decode unlike a real one
 
 
@@ -101,15 +102,23 @@ def write_meshes(folder: Path, page: Artwork, rng: np.random.Generator) -> None:
 
 
 def write_videos(folder: Path, photo: np.ndarray) -> None:
-    """The camera sways over the page."""
-    still = cv2.resize(photo, (FRAME_PX[0], FRAME_PX[0] * 3 // 4), interpolation=cv2.INTER_AREA)
+    """The camera sways over the page. One short loop is encoded, and the videos repeat it."""
+    (width, height), frames = FRAME_PX, LOOP_S * FRAMES_A_SECOND
+    still = cv2.resize(photo, (width, width * 3 // 4), interpolation=cv2.INTER_AREA)
+    with VideoWriter(folder / "loop.mp4") as video:
+        for number, phase in enumerate(np.linspace(0, 2 * np.pi, frames, endpoint=False)):
+            sway = cv2.getRotationMatrix2D((width / 2, len(still) / 2), 10 * np.sin(2 * phase), 0.9)
+            sway[:, 2] += 120 * np.sin(3 * phase), (height - len(still)) / 2
+            video.write(cv2.warpAffine(still, sway, FRAME_PX, borderMode=cv2.BORDER_REFLECT), number / FRAMES_A_SECOND)
     for minutes in (1, 10):
-        with VideoWriter(folder / f"video-{minutes}.mp4") as video:
-            for number in range(60 * minutes * FRAMES_A_SECOND):
-                sway = cv2.getRotationMatrix2D((320, 240), 10 * np.sin(number / 19), 0.9)
-                sway[:, 2] += 60 * np.sin(number / 13), -60
-                frame = cv2.warpAffine(still, sway, FRAME_PX, borderMode=cv2.BORDER_REFLECT)
-                video.write(frame, number / FRAMES_A_SECOND)
+        with av.open(folder / "loop.mp4") as loop, av.open(folder / f"video-{minutes}.mp4", "w") as long:
+            stream = long.add_stream_from_template(loop.streams.video[0])
+            for start_s in range(0, 60 * minutes, LOOP_S):
+                loop.seek(0)
+                for packet in (it for it in loop.demux(video=0) if it.size):
+                    shift = round(start_s / packet.time_base)
+                    packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
+                    long.mux(packet)
 
 
 def main(folder: Path) -> None:
