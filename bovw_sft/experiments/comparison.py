@@ -33,6 +33,11 @@ from bovw_sft.store.seal import DamagedError
 
 _PAIRS = 20_000  # of a picture and an object that are verified by default; each takes some 40 ms
 _STEM, _TABLES = "comparison", ("methods", "cases", "ranking", "significance")
+_METHODS = (
+    "CTDS is the combined descriptor set. The base sets are T1, the page's own keypoints; T2, those of all its views, "
+    "each once; and T3, every sighting of them. FV is Fisher vectors, and VT is voting by nearest descriptor."
+)
+_VERIFIERS = "SfT is Shape-from-Template, FM the fundamental matrix, and GAIM graph matching."
 _CASE_CONTESTS = (
     *((f"Case {case}, CTDS", f"Case {case}, T1") for case in (1, 2, 3)),
     ("Case 3, CTDS", "Case 1, CTDS"),
@@ -75,14 +80,14 @@ class Comparison:
             for origin, figures in (("", self.validation), ("Published ", validation))
             for at, label in enumerate(("MeanAP", "MedAP") if figures else ())
         }
-        note = f"{self.on} A configuration's column is what its index reports, after verification. {READINGS}"
+        note = f"{self.on} {_METHODS} A configuration's column is what its index reports, once verified. {READINGS}"
         return by_column(name, title, note, self.methods, published, more)
 
     def cases_table(self, name: str, title: str, published: Figures) -> Table:
         note = (
             f"{self.verified_on} Case 1 is D1, the cosine's threshold. Case 2 adds D3, verification. Case 3 verifies "
             "only the best few, by D2. Case 4 verifies every object, with no threshold. Thresholds come from the "
-            "validation views. Seconds are one core's for a picture, with its features."
+            f"validation views. {_VERIFIERS} Seconds are one core's for a picture, with its features."
         )
         return by_row(name, title, note, self.cases, published)
 
@@ -160,10 +165,8 @@ def measure(
 
 def describe(queries: Queries, objects: int) -> str:
     shown = len({content for labels in queries.labels for content, optional in labels if not optional})
-    return (
-        f"{len(queries.labels):,} pictures of {shown:,} of the {objects:,} objects, "
-        f"with {queries.keypoints.mean():,.0f} keypoints each."
-    )
+    of = f"{shown:,} of the {objects:,} objects" if shown < objects else f"{objects:,} objects"
+    return f"{len(queries.labels):,} pictures of {of}, with {queries.keypoints.mean():,.0f} keypoints each."
 
 
 def _cnn(
