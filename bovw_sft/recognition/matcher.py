@@ -52,12 +52,13 @@ class Matcher:
         ranked = np.argsort(-margins, kind="stable")[: min(settings.hypotheses, np.count_nonzero(margins >= 0))]
         return [match_exhaustively(features, model.vocabulary, model.inverted_file, n) for n in ranked.tolist()]
 
-    def similarities(self, features: Features) -> np.ndarray:
-        """The cosine (N,) between the picture and each object. The model must rank by cosine."""
+    def similarities(self, features: Features, words: np.ndarray | None = None) -> np.ndarray:
+        """The cosine (N,) between the picture and each object. Give the features' `words` if they are known."""
         model = self.model
         assert model.combined_set is not None
-        assigned = model.vocabulary.assign(features.descriptors, model.config.vocab.ratio)
-        return model.combined_set.similarities(*query_vector(assigned, model.combined_set.idf))
+        if words is None:
+            words = model.vocabulary.assign(features.descriptors, model.config.vocab.ratio)
+        return model.combined_set.similarities(*query_vector(words, model.combined_set.idf))
 
     def verify(self, grey: np.ndarray, hypotheses: list[Hypothesis]) -> list[Candidate]:
         """Step three."""

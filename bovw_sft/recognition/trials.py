@@ -29,6 +29,7 @@ class TrialView:
     camera: Camera
     visible: float
     decoy: bool
+    words: np.ndarray | None = None  # of its features, if they are known
 
     @property
     def size_px(self) -> float:
@@ -100,7 +101,7 @@ def _verify(matcher: Matcher, own: int, view: TrialView) -> tuple[list[Candidate
         hypotheses = matcher.hypotheses(view.features)
         groups = ([h for h in hypotheses if (h.number == own) == mine] for mine in (True, False))
         return [candidate for group in groups for candidate in matcher.verify(view.grey, group)], None
-    cosines = matcher.similarities(view.features)
+    cosines = matcher.similarities(view.features, view.words)
     rivals = _COSINE_RIVALS if model.config.thresholds.rule == "false-detections" else 0
     numbers = sorted({own, *np.argsort(-cosines)[:rivals].tolist()})
     hypotheses = [match_exhaustively(view.features, model.vocabulary, model.inverted_file, n) for n in numbers]

@@ -8,6 +8,7 @@ from bovw_sft.jit import kernel
 from bovw_sft.retrieval.scanning import SCRATCH, empty_list, scan, split_key
 
 UNASSIGNED = -1
+_BATCH = 4096  # descriptors that are held as floats at once; an object may have millions
 _BRANCHES = empty_list(4, 2**21 - 1)  # that are searched
 _WORDS = empty_list(6, 2**21 - 1)  # that are returned
 
@@ -27,7 +28,8 @@ class Vocabulary:
 
     def reduce(self, descriptors: np.ndarray) -> np.ndarray:
         """Descriptors (N, 128) in the space of the words, (N, D) int8."""
-        return to_bytes(descriptors.astype(np.float32) @ self.projection - self.mean @ self.projection)
+        parts, offset = np.split(descriptors, range(_BATCH, len(descriptors), _BATCH)), self.mean @ self.projection
+        return np.concatenate([to_bytes(part.astype(np.float32) @ self.projection - offset) for part in parts])
 
     def nearest(self, reduced: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The six closest words (N, 6) and their squared distances; UNASSIGNED where there are too few words."""

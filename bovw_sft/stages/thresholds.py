@@ -25,7 +25,7 @@ from bovw_sft.stages.ctds import Entry, template_descriptor
 from bovw_sft.stages.grading import Doubtful
 from bovw_sft.stages.render import read_views
 from bovw_sft.stages.reuse import for_each_object, load_for_object, load_once
-from bovw_sft.stages.tds import Frequencies
+from bovw_sft.stages.tds import Frequencies, Words
 from bovw_sft.store.artifact import Artifact, Writer
 from bovw_sft.synthesis.crumpling import crumple
 
@@ -36,7 +36,7 @@ def build(run: Run, out: Writer) -> None:
     model = run.artifact("draft").load(Model, mapped=True)
     # Any new page moves every cosine, through the IDF.
     basis = run.artifact("tds").seal.checksum if model.combined_set else ""
-    work, look_alikes = partial(_try, run.artifact("draft")), partial(_look_alikes, model.decision)
+    work, look_alikes = partial(_try, run.artifact("draft"), run.artifact("tds")), partial(_look_alikes, model.decision)
     trials = list(for_each_object(run, out, "trials", Trials, work, basis, look_alikes))
     decision = learn_decision(trials, model.contents, run.config)
     out.save(decision)
@@ -88,14 +88,13 @@ def _matcher(draft: Artifact) -> Matcher:
     return Matcher(draft.load(Model, mapped=True))
 
 
-def _try(draft: Artifact, subject: Subject) -> Trials:
+def _try(draft: Artifact, tds: Artifact, subject: Subject) -> Trials:
+    words = iter(load_for_object(tds, "words", Words, subject).validation)  # those views come first
     with subject.shard("extract").open() as stored:
         views = (
-            TrialView(view.pixels, features, view.surface, view.camera, view.visible, split == "decoy")
+            TrialView(it.pixels, features, it.surface, it.camera, it.visible, split == "decoy", next(words, None))
             for split in ("validation", "decoy")
-            for view, features in zip(
-                read_views(subject, split, colour=False), stored.each(Features, split), strict=True
-            )
+            for it, features in zip(read_views(subject, split, colour=False), stored.each(Features, split), strict=True)
         )
         return run_trials(_matcher(draft), subject.content, _with_crumpled(views, subject))
 
@@ -109,4 +108,4 @@ def _with_crumpled(views: Iterable[TrialView], subject: Subject) -> Iterator[Tri
         largest[view.decoy] = ranked[: 1 if view.decoy else 2]
     for at, view in enumerate(largest[False] + largest[True] if subject.config.render.validation.wrinkles else ()):
         grey = crumple(view.grey, view.size_px, subject.rng("crumple", at))
-        yield replace(view, grey=grey, features=extract(grey, subject.config.extract))
+        yield replace(view, grey=grey, features=extract(grey, subject.config.extract), words=None)
