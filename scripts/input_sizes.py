@@ -103,7 +103,7 @@ def catalogue(work: Path) -> None:
     """Its first page stands in for a photo."""
     Path("work").unlink(missing_ok=True)
     Path("work").symlink_to(work)
-    note = f", {run('-c', FIRST_PAGE)[2].strip()} objects"
+    note = f", a catalogue of {run('-c', FIRST_PAGE)[2].strip()}"
     for line in ("train", "status", "query page.jpg", "query page.jpg --mesh --out out", "inspect", "evaluate"):
         command(f"{line} --work work", note)
     api("", "bovw_sft.open_index('work').objects", note)
