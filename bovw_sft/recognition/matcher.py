@@ -33,10 +33,11 @@ class Matcher:
 
     def answers(self, candidates: list[Candidate], shape: tuple[int, ...]) -> list[Candidate]:
         """Those of a picture's candidates that are reported, best first. Copies of a page are the first of them."""
-        accepted = [replace(c, number=self.model.copies(c.number)[0]) for c in candidates if c.accepted]
+        copies, accepted = self.model.copies, sorted((c for c in candidates if c.accepted), key=lambda c: -c.odds)
         if self.model.config.query.appearance:
-            return winners(accepted, shape)
-        return sorted(accepted, key=lambda c: -c.odds)
+            return winners((replace(c, number=copies(c.number)[0]) for c in accepted), shape)
+        best = {copies(c.number)[0]: c.number for c in reversed(accepted)}  # here nothing competes for pixels
+        return [replace(c, number=copies(c.number)[0]) for c in accepted if c.number in best.values()]
 
     def candidates(self, grey: np.ndarray, features: Features) -> list[Candidate]:
         """Every hypothesis that could be fitted, accepted or not."""
