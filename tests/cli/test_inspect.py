@@ -77,7 +77,8 @@ def test_more_views_are_rendered_on_request(weak, run):
 
 def test_the_table_has_the_worst_first(weak, run):
     lines = run("inspect", "--object", "comic", "--object", "blank", *weak.options).stdout.splitlines()
-    assert [line.split()[0] for line in lines[1:3]] == ["poor", "good"] and "copy" in lines[2]
+    assert [line.split()[0] for line in lines[1:3]] == ["poor", "good"]
+    assert f"same as {HOSTILE}, copy" in lines[2]
 
 
 def test_mistakes_get_one_message(weak, run, tmp_path):
