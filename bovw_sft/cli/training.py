@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from bovw_sft.cli.exits import finish, say
-from bovw_sft.cli.options import jobs_option, scheduler_option, work_option
+from bovw_sft.cli.options import FOLDER, jobs_option, scheduler_option, work_option
 from bovw_sft.errors import UserError
 from bovw_sft.stages import STAGES, Stage
 
@@ -30,7 +30,7 @@ _SOURCE_OPTIONS = [
     click.option(
         "--backgrounds",
         metavar="DIR",
-        type=click.Path(file_okay=False, path_type=Path),
+        type=FOLDER,
         help="Photos of the places where the objects will be seen.  [default: generated clutter]",
     ),
     click.option(

@@ -67,3 +67,7 @@ class Index:
         """The objects that are one page, in any file, by id. It is reported as the first."""
         rows = (row for copy in self.model.copies(number) for row in self.listing.rows(copy))
         return sorted(rows, key=self.listing.ids.__getitem__)
+
+    def name(self, number: int) -> str:
+        """The id under which a picture is reported."""
+        return self.listing.ids[self.rows(number)[0]]

@@ -52,15 +52,14 @@ class Reporter:
     def _detection(self, placement: Placement, mesh: Mesh | None, lens: Lens) -> Detection:
         listing = self.index.listing
         row, *others = self.index.rows(placement.number)
-        outline, mesh = finished(
-            placement, mesh, self.matcher.form(placement.number), self._size_mm(placement.number), lens
-        )
+        size_mm = self._size_mm(placement.number)
+        outline, mesh = finished(placement, mesh, self.matcher.form(placement.number), size_mm, lens)
         return Detection(
             listing.ids[row],
             placement.score,
             placement.inliers,
             outline,
-            self._size_mm(placement.number),
+            size_mm,
             listing.size_sources[row],
             tuple(listing.ids[other] for other in others),
             json.loads(listing.metadata[row]),

@@ -35,7 +35,7 @@ def squared_distance(vectors: np.ndarray, vector: int, rows: np.ndarray, row: in
 
 @inlined
 def squared_distances(vectors: np.ndarray, vector: Any, rows: np.ndarray, first: Any, count: int, out: Any) -> None:
-    """Fill `out` with those to `count` rows from `first` on. It must have room for whole groups."""
+    """Fill `out` with those to `count` rows from `first` on. The last group may overrun, but not `rows`."""
     done = 0
     while done < count and first + done + GROUP <= len(rows):
         vector_at, row_at = vector * vectors.shape[1], (first + done) * rows.shape[1]

@@ -95,10 +95,7 @@ def _judge(recogniser: Recogniser, shot: Shot, with_shapes: bool) -> Case:
     index, photo = recogniser.index, shot.photo
     reported, rejected = _placements(recogniser, photo)
     placements = [it.resized((photo.height, photo.width)) for it in reported + rejected]
-    answers = [
-        Answer(index.listing.ids[index.rows(it.number)[0]], it.odds, at < len(reported), it.warp)
-        for at, it in enumerate(placements)
-    ]
+    answers = [Answer(index.name(it.number), it.odds, at < len(reported), it.warp) for at, it in enumerate(placements)]
     verdicts = judge(shot.labels, answers)
     meshes: list[Mesh] = []
     if with_shapes and any(label.located for label in shot.labels):

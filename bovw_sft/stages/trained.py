@@ -13,7 +13,7 @@ from bovw_sft.store.folder import WorkFolder
 
 def first_ids(index: Index) -> list[str]:
     """The id under which each distinct picture is reported, by number."""
-    return [index.listing.ids[index.rows(number)[0]] for number in range(len(index.model.contents))]
+    return [index.name(number) for number in range(len(index.model.contents))]
 
 
 def trained_subjects(work: Path, index: Index, remedy: str) -> list[Subject]:
